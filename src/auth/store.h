@@ -1,0 +1,43 @@
+/* state.db. Everything that a request needs is read from memory. One thread calls these functions,
+ * and it holds the state folder's lock. */
+#ifndef AUTH_STORE_H
+#define AUTH_STORE_H
+
+#include "base/crypto.h"
+#include "base/error.h"
+
+#include <jansson.h>
+
+struct store;
+
+/* `state_fd` is borrowed until store_close. */
+MUST_CHECK bool store_open(int state_fd, struct store **out, struct error *err);
+void store_close(struct store **slot);
+
+/* Made once per installation. It signs state that is handed to clients. */
+const struct digest *store_signing_key(const struct store *store);
+
+enum { TOKEN_ID_SIZE = 16 }; /* with its NUL */
+
+struct token {
+    char id[TOKEN_ID_SIZE]; /* public: names the token in listings and in the audit */
+    const char *user, *client;
+    int64_t created, expires; /* wall clock; `expires` is 0 for never */
+};
+
+/* Both return NULL if the token is unknown or revoked; the caller checks expiry. The result is
+ * valid until the store next changes. */
+const struct token *store_find_token(const struct store *store, struct str presented);
+const struct token *store_find_token_by_id(const struct store *store, const char *id);
+
+/* The access that the person was shown, as access_describe gave it, or NULL. */
+const json_t *store_find_consent(const struct store *store, const char *user, const char *client,
+                                 const char *server);
+
+/* Notes are what the gateway likes to remember over a restart, and can do without: a write does
+ * not wait for the disk, and a failure is only logged. `expires` is by the wall clock. */
+void store_put_note(struct store *store, struct str key, struct str value, int64_t expires);
+MUST_CHECK bool store_get_note(struct store *store, struct str key, struct buffer *out);
+void store_drop_note(struct store *store, struct str key);
+
+#endif

@@ -1,0 +1,66 @@
+/* The compiled policy: immutable, and shared by reference count. config/ builds it. */
+#ifndef POLICY_POLICY_H
+#define POLICY_POLICY_H
+
+#include "base/crypto.h"
+#include "base/str.h"
+
+#include <sys/socket.h>
+
+struct text_list {
+    const char **items;
+    size_t count;
+};
+
+/* Server, client and scope names hold only letters, digits and a little punctuation, so they are
+ * safe in JSON, URLs and logs. A server's name has no "__" and does not end in '_'. */
+struct policy_server {
+    const char *name;
+    size_t index; /* in policy.servers */
+    int64_t call_limit, idle_limit;
+};
+
+struct policy_client {
+    const char *name;
+    bool consent_granted;
+};
+
+enum policy_tls {
+    TLS_NONE, /* loopback only */
+    TLS_CERTIFICATE,
+    TLS_PROXY, /* a proxy in front ends it */
+};
+
+struct policy_listen {
+    struct sockaddr_storage address; /* port 0 asks for any free port */
+    socklen_t address_len;
+    enum policy_tls tls;
+    const char *certificate_path, *key_path;
+    struct text_list hosts;   /* further Host names, in lower case and without a port */
+    struct text_list origins; /* further origins, in lower case, as scheme://host[:port] */
+};
+
+struct policy_audit {
+    size_t argument_bytes, result_bytes; /* how much of each is kept as text */
+    bool sync_every_call;
+};
+
+struct policy {
+    struct digest digest; /* of the file's bytes */
+    struct policy_listen listen;
+    struct policy_audit audit;
+    size_t max_message;
+    struct policy_server *servers; /* in the file's order */
+    size_t server_count;
+    struct policy_client *clients;
+    size_t client_count;
+};
+
+struct policy *policy_retain(struct policy *policy);
+void policy_release(struct policy **slot);
+
+/* NULL if unknown. */
+const struct policy_server *policy_find_server(const struct policy *policy, struct str name);
+const struct policy_client *policy_find_client(const struct policy *policy, struct str name);
+
+#endif

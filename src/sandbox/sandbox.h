@@ -1,0 +1,1 @@
+/* A profile in, a confined process out. */
