@@ -16,6 +16,10 @@ struct admin_live {
     /* A token or consent has been added or revoked. */
     void (*access_changed)(void *context);
 
+    /* Stands in for audit_flush. A flush that fails drops the staged requests, and only the gateway
+     * can refuse those. */
+    bool (*flush_audit)(void *context, struct error *err);
+
     /* The caller owns the results.
      * status: {pid, url, started, policy: {path, digest, generation, problems}, audit_problem,
      *          instances: [{server, user, client, engine, pid, state, calls, started}],
