@@ -1,6 +1,7 @@
 /* Writes the audit trail. Events are staged in memory, flushed to a spool that survives kill -9,
  * and folded into audit.db by a thread of its own. One thread calls these functions, and it holds
- * the state folder's lock. Text is copied, untrusted, and NULL in the database where absent. */
+ * the state folder's lock. Text is copied, untrusted, and NULL in the database where absent; a NUL
+ * in it is stored as U+2400, and invalid UTF-8 as U+FFFD. */
 #ifndef AUDIT_AUDIT_H
 #define AUDIT_AUDIT_H
 
@@ -9,11 +10,16 @@
 
 struct audit;
 
-/* Replays what an earlier run left in the spool. `state_fd` is borrowed until audit_close. */
+/* Replays what an earlier run left in the spool. On a full disk it opens all the same, and flushes
+ * fail until there is room. `state_fd` is borrowed until audit_close. */
 MUST_CHECK bool audit_open(int state_fd, struct audit **out, struct error *err);
 
 /* Flushes, and folds everything that it can. */
 void audit_close(struct audit **slot);
+
+/* Whether a run is going on, or ended without folding everything. If no gateway holds the lock,
+ * opening and closing brings the database up to date. */
+bool audit_is_unfinished(int state_fd);
 
 struct audit_request {
     struct str user, client, token_id; /* absent where authentication failed */
@@ -61,8 +67,9 @@ void audit_add_repeats(struct audit *audit, int64_t request_id, uint64_t count);
 
 /* Writes what is staged with one call, and never waits for the database. On failure the staged
  * requests are dropped for good, and the caller refuses them; other events tell of what has already
- * happened, so they stay staged for the next flush. It fails while the disk is full or the database
- * is too far behind, and works again by itself afterwards. */
+ * happened, so they stay staged for the next flush (past 4 MiB, only their number does). It fails
+ * while the disk is full or the database is too far behind, and works again by itself afterwards.
+ */
 MUST_CHECK bool audit_flush(struct audit *audit, struct error *err);
 bool audit_has_staged(const struct audit *audit);
 

@@ -92,9 +92,21 @@ void database_close(sqlite3 **slot)
     sqlite3_close_v2(TAKE(*slot));
 }
 
+static int errno_of(sqlite3 *db)
+{
+    int code = sqlite3_extended_errcode(db), primary = code & 0xFF;
+    if (primary == SQLITE_FULL || code == SQLITE_IOERR_SHMSIZE)
+        return ENOSPC;
+    if (primary == SQLITE_BUSY)
+        return EBUSY;
+    return primary == SQLITE_IOERR || primary == SQLITE_CANTOPEN ? sqlite3_system_errno(db) : 0;
+}
+
 bool database_error(sqlite3 *db, struct error *err)
 {
-    return error_set(err, "%s", sqlite3_errmsg(db));
+    error_set(err, "%s", sqlite3_errmsg(db));
+    err->number = errno_of(db);
+    return false;
 }
 
 bool database_run(sqlite3 *db, const char *sql, struct error *err)

@@ -25,7 +25,8 @@ MUST_CHECK bool database_run(sqlite3 *db, const char *sql, struct error *err);
 MUST_CHECK bool database_prepare(sqlite3 *db, const char *sql, sqlite3_stmt **out,
                                  struct error *err);
 
-/* Sets `err` from the connection's last failure, and returns false. */
+/* Sets `err` from the connection's last failure, and returns false. Its number is ENOSPC for a
+ * full disk, and EBUSY for a database that another connection has locked. */
 bool database_error(sqlite3 *db, struct error *err);
 
 void statement_free(sqlite3_stmt **slot);
