@@ -1,1 +1,0 @@
-/* The protocol, with no I/O. */
