@@ -11,7 +11,7 @@ import { Program } from './program.js';
 import { waitUntil } from './wait.js';
 
 export const CHECKOUT = path.resolve(fileURLToPath(import.meta.url), '../../../..');
-const BUILD = path.resolve(CHECKOUT, process.env.POSTERN_BUILD ?? 'build');
+export const BUILD = path.resolve(CHECKOUT, process.env.POSTERN_BUILD ?? 'build');
 const IS_ROOT = process.getuid() === 0;
 const ORDINARY_UID = 4242;
 const FREE_PORT = '127.0.0.1:0';
@@ -103,10 +103,10 @@ class Site {
 
   #nodeServer(folder, script, args, { read = [], ...entry }) {
     const code = this.reachable(path.join(CHECKOUT, folder));
-    const command = this.reachable(process.execPath);
-    // A Node that is not the system's may bring libraries of its own.
-    const prefix = path.resolve(command, '../..');
-    const libraries = fs.existsSync(`${prefix}/conda-meta`) ? [prefix] : [];
+    // conda-forge's Node needs the libraries that it comes with.
+    const prefix = path.resolve(process.execPath, '../..');
+    const libraries = fs.existsSync(`${prefix}/conda-meta`) ? [this.reachable(prefix)] : [];
+    const command = libraries[0] ? `${libraries[0]}/bin/node` : this.reachable(process.execPath);
     return {
       command,
       args: [path.join(code, script), ...args],
