@@ -29,8 +29,8 @@ const struct profile *access_profile(const struct access *access);
 /* The same with no scope's grants, for reading definitions before a person has consented. */
 const struct profile *access_bare_profile(const struct access *access);
 
-/* What a person consents to, as {"grants": [LINE...], "limits": [LINE...]} in plain words. The
- * caller owns it. */
+/* What a person consents to, as {"grants": [LINE...], "limits": [LINE...]} in plain words. A
+ * further member, "terms", is for access_within(): store the whole. The caller owns it. */
 json_t *access_describe(const struct access *access);
 
 /* Whether this access is no wider than one that was described earlier, under any policy. */

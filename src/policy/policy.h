@@ -3,6 +3,7 @@
 #define POLICY_POLICY_H
 
 #include "base/crypto.h"
+#include "base/map.h"
 #include "base/str.h"
 
 #include <sys/socket.h>
@@ -12,17 +13,39 @@ struct text_list {
     size_t count;
 };
 
+/* Paths are absolute and normalised. */
+struct grants {
+    struct text_list read, write, hide;
+};
+
+struct rule_list {
+    struct rule **items; /* see policy/rule.h */
+    size_t count;
+};
+
 /* Server, client and scope names hold only letters, digits and a little punctuation, so they are
  * safe in JSON, URLs and logs. A server's name has no "__" and does not end in '_'. */
 struct policy_server {
     const char *name;
     size_t index; /* in policy.servers */
     int64_t call_limit, idle_limit;
+    const char *engine;
+    const char *command; /* absolute, or a bare name to find on PATH */
+    struct text_list args;
+    struct text_list env; /* NAME=VALUE, sorted */
+    struct grants grants;
+};
+
+struct policy_scope {
+    const char *name;
+    struct rule_list rules;
 };
 
 struct policy_client {
     const char *name;
     bool consent_granted;
+    const struct policy_scope **scopes; /* each once */
+    size_t scope_count;
 };
 
 enum policy_tls {
@@ -54,7 +77,25 @@ struct policy {
     size_t server_count;
     struct policy_client *clients;
     size_t client_count;
+    const char *engine; /* of servers that name none */
+    struct rule_list deny;
+    struct map servers_by_name, scopes_by_name, clients_by_name;
+
+    /* Private. */
+    _Atomic size_t references;
+    struct buffer possessions;
 };
+
+/* An empty policy with one reference. */
+struct policy *policy_new(void);
+
+/* For building one: what these return lasts as long as the policy. Memory is zeroed. */
+void *policy_own(struct policy *policy, void *object, void (*release)(void *object));
+void *policy_allocate(struct policy *policy, size_t count, size_t size);
+const char *policy_copy(struct policy *policy, struct str text);
+
+/* Sorts, and drops repeats. */
+void text_list_sort(struct text_list *list);
 
 struct policy *policy_retain(struct policy *policy);
 void policy_release(struct policy **slot);
