@@ -1,0 +1,43 @@
+#include "sandbox/account.h"
+
+#include <grp.h>
+#include <pwd.h>
+
+enum { NOBODY = 65534 };
+
+static bool find(const char *name, unsigned spare, struct account *out, struct error *err)
+{
+    const struct passwd *entry = getpwnam(name);
+    if (!entry) {
+        *out = (struct account){spare, spare};
+        return true;
+    }
+    if (entry->pw_uid == 0 || entry->pw_gid == 0 || entry->pw_uid == NOBODY)
+        return error_set(err, "the user %s must not share an id with root or nobody", name);
+    *out = (struct account){entry->pw_uid, entry->pw_gid};
+    return true;
+}
+
+bool accounts_find(struct accounts *out, struct error *err)
+{
+    if (geteuid() != 0) {
+        out->gateway = out->sandbox = (struct account){geteuid(), getegid()};
+        return true;
+    }
+    if (!find("postern", SPARE_GATEWAY_ID, &out->gateway, err) ||
+        !find("postern-sandbox", SPARE_SANDBOX_ID, &out->sandbox, err))
+        return false;
+    if (out->gateway.uid == out->sandbox.uid)
+        return error_set(err, "the users postern and postern-sandbox must have different ids");
+    return true;
+}
+
+bool account_become(struct account account, struct error *err)
+{
+    if (geteuid() != 0)
+        return true;
+    if (setgroups(0, NULL) < 0 || setresgid(account.gid, account.gid, account.gid) < 0 ||
+        setresuid(account.uid, account.uid, account.uid) < 0)
+        return error_errno(err, "cannot switch from root to uid %u", account.uid);
+    return true;
+}

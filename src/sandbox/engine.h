@@ -1,0 +1,22 @@
+/* What an engine provides: walls around a view, with the init inside. One file for each. */
+#ifndef SANDBOX_ENGINE_H
+#define SANDBOX_ENGINE_H
+
+#include "sandbox/view.h"
+
+struct engine {
+    const char *name;
+
+    /* Runs in the launcher before every start, and keeps what it can for the next. Returns the
+     * engine's version, or NULL. */
+    const char *(*prepare)(struct error *err);
+
+    /* Runs in the sandbox's first process, which is already unprivileged. It becomes the engine,
+     * and returns only on failure. Standard error is the control socket, and has to reach the
+     * init, as do `plan_fd` and the descriptors that the plan names. */
+    bool (*become)(const struct view *view, int plan_fd, struct error *err);
+};
+
+extern const struct engine namespace_engine;
+
+#endif

@@ -1,0 +1,23 @@
+/* What the launcher and a sandbox's init say to each other. */
+#ifndef SANDBOX_INIT_PLAN_H
+#define SANDBOX_INIT_PLAN_H
+
+/* The init's one argument is the descriptor of its plan: a run of NUL-terminated strings, each
+ * led by one of these letters. Unlike a command line, it shows in no process listing. */
+enum plan_item {
+    PLAN_STDIO = 's', /* a descriptor; three of them, in order */
+    PLAN_PROGRAM = 'p',
+    PLAN_ARGUMENT = 'a',
+    PLAN_VARIABLE = 'v',
+    PLAN_WRITABLE = 'w',
+    PLAN_GUARDED = 'g', /* a path that must be absent, or covered by a mount */
+};
+
+/* The init's standard error is the control socket. All other bytes from the sandbox's side, the
+ * engine's complaints included, are words on why it ended. */
+enum control_byte {
+    CONTROL_STARTED = 1,   /* from the init */
+    CONTROL_TERMINATE = 2, /* to the init */
+};
+
+#endif
