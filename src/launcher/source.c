@@ -1,0 +1,136 @@
+/* Reads the policy, at start, on request, and when it changes. */
+#include "launcher/service.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "policy/rule.h"
+#include "sandbox/descriptor.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+/* A changed file is read only once it has looked the same twice, so never while half written. */
+#define LOOK_INTERVAL (250 * MILLISECOND)
+
+static struct file_version version_of(const char *path)
+{
+    struct stat status;
+    if (!path || stat(path, &status) < 0)
+        return (struct file_version){0};
+    return (struct file_version){status.st_dev, status.st_ino, status.st_size,
+                                 status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+}
+
+static struct policy_versions look(const struct policy_source *source)
+{
+    const struct policy *latest = source->latest;
+    return (struct policy_versions){
+        version_of(source->origin->policy_path),
+        version_of(latest ? latest->listen.certificate_path : NULL),
+        version_of(latest ? latest->listen.key_path : NULL),
+    };
+}
+
+static bool same(const struct policy_versions *a, const struct policy_versions *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+static void add_writable(struct buffer *paths, const struct grants *grants)
+{
+    const struct text_list *write = &grants->write;
+    buffer_add(paths, (struct str){(const char *)write->items, write->count * sizeof(char *)});
+}
+
+static void add_writable_of_scope(struct str name, void *value, void *paths)
+{
+    (void)name;
+    const struct policy_scope *scope = value;
+    for (size_t i = 0; i < scope->rules.count; i++)
+        add_writable(paths, &scope->rules.items[i]->grants);
+}
+
+static void put_in_force(struct policy_source *source, struct policy *policy)
+{
+    policy_release(&source->policy);
+    source->policy = policy_retain(policy);
+    source->generation++;
+    source->writable.len = 0;
+    for (size_t i = 0; i < policy->server_count; i++)
+        add_writable(&source->writable, &policy->servers[i].grants);
+    map_each(&policy->scopes_by_name, add_writable_of_scope, &source->writable);
+}
+
+static bool read_pem(const char *path, struct buffer *out, struct buffer *problems)
+{
+    struct error err;
+    if (!path || file_read(AT_FDCWD, path, MIB, out, &err))
+        return true;
+    text_add_visible(problems, str_from(err.message));
+    buffer_add_byte(problems, '\n');
+    return false;
+}
+
+static void send_parts(struct channel *channel, const struct notice *notice,
+                       const struct str parts[CHANNEL_FDS])
+{
+    struct enclosure files = NO_ENCLOSURE;
+    struct error err;
+    for (size_t i = 0; i < CHANNEL_FDS; i++) {
+        if (!sealed_file("policy", parts[i], &files.fds[i], &err)) {
+            log_line("launcher: %s", err.message);
+            enclosure_close(&files);
+            break;
+        }
+    }
+    channel_send(channel, notice, sizeof *notice, files);
+}
+
+/* Every file's version is noted before it is read, so that no change goes unseen. */
+static void load(struct policy_source *source, struct channel *channel, bool only_if_steady)
+{
+    AUTO_BUFFER struct buffer text = {0}, certificate = {0}, key = {0}, problems = {0};
+    struct file_version before = version_of(source->origin->policy_path);
+    struct policy *policy = config_load(source->origin, &text, &problems);
+    if (policy) {
+        policy_release(&source->latest);
+        source->latest = policy;
+    }
+    struct policy_versions versions = look(source);
+    versions.policy = before;
+    bool good = policy && read_pem(policy->listen.certificate_path, &certificate, &problems) &&
+                read_pem(policy->listen.key_path, &key, &problems);
+
+    source->seen = look(source);
+    if (only_if_steady && !same(&versions, &source->seen))
+        return;
+    source->loaded = versions;
+    if (!good) {
+        send_parts(channel, &(struct notice){.type = LAUNCHER_BAD_POLICY},
+                   (struct str[CHANNEL_FDS]){buffer_str(&problems)});
+        return;
+    }
+    put_in_force(source, policy);
+    send_parts(channel, &(struct notice){.type = LAUNCHER_POLICY, .generation = source->generation},
+               (struct str[]){buffer_str(&text), buffer_str(&certificate), buffer_str(&key)});
+}
+
+void source_load(struct policy_source *source, struct channel *channel)
+{
+    load(source, channel, false);
+}
+
+int64_t source_watch(struct policy_source *source, struct channel *channel, int64_t now)
+{
+    if (now < source->next_look)
+        return source->next_look;
+    struct policy_versions versions = look(source);
+    if (!same(&versions, &source->seen))
+        source->seen = versions;
+    else if (!same(&versions, &source->loaded))
+        load(source, channel, true);
+    source->next_look = clock_steady() + LOOK_INTERVAL;
+    return source->next_look;
+}
