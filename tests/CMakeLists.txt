@@ -9,3 +9,5 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} PRIVATE ${layer} sanitized PkgConfig::cmocka)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+add_subdirectory(fixtures)
