@@ -52,8 +52,10 @@ bool digest_equal(const struct digest *a, const struct digest *b)
 
 void random_bytes(void *out, size_t len)
 {
-    if (getentropy(out, len) != 0)
-        abort();
+    const size_t most = 256; /* that getentropy gives at once */
+    for (size_t done = 0; done < len; done += most)
+        if (getentropy((char *)out + done, len - done < most ? len - done : most) != 0)
+            abort();
 }
 
 void hex_encode(struct buffer *out, struct str bytes)
@@ -67,14 +69,18 @@ void hex_encode(struct buffer *out, struct str bytes)
 
 bool hex_decode(struct buffer *out, struct str text)
 {
-    for (size_t i = 0; i + 1 < text.len; i += 2) {
+    if (text.len % 2 != 0)
+        return false;
+    char *room = buffer_reserve(out, text.len / 2);
+    for (size_t i = 0; i < text.len; i += 2) {
         int high = OPENSSL_hexchar2int((unsigned char)text.data[i]);
         int low = OPENSSL_hexchar2int((unsigned char)text.data[i + 1]);
         if (high < 0 || low < 0)
             return false;
-        buffer_add_byte(out, (char)(high << 4 | low));
+        room[i / 2] = (char)(high << 4 | low);
     }
-    return text.len % 2 == 0;
+    out->len += text.len / 2;
+    return true;
 }
 
 void base64_encode(struct buffer *out, struct str bytes)

@@ -104,8 +104,9 @@ static int errno_of(sqlite3 *db)
 
 bool database_error(sqlite3 *db, struct error *err)
 {
-    error_set(err, "%s", sqlite3_errmsg(db));
-    err->number = errno_of(db);
+    int number = errno_of(db);
+    error_set(err, "%s", number == ENOSPC ? sqlite3_errstr(SQLITE_FULL) : sqlite3_errmsg(db));
+    err->number = number;
     return false;
 }
 
