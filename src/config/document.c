@@ -4,6 +4,8 @@
 
 #include <yaml.h>
 
+#define NO_BREAK_SPACE "\xC2\xA0"
+
 struct parser {
     yaml_parser_t yaml;
     yaml_event_t event;
@@ -37,6 +39,15 @@ static struct position position_after(struct str text)
     return at;
 }
 
+static const char *hint_for(struct str text, const char *context)
+{
+    if (strstr(context, "an alias"))
+        return "; put a pattern that starts with * in quotes";
+    if (strstr(context, "next token"))
+        return "; indent with spaces, not tabs, and quote text that starts with `, @ or %";
+    return str_contains(text, STR(NO_BREAK_SPACE)) ? "; the file has no-break spaces (U+00A0)" : "";
+}
+
 static bool next_event(struct parser *parser)
 {
     const yaml_parser_t *yaml = &parser->yaml;
@@ -48,12 +59,9 @@ static bool next_event(struct parser *parser)
                        position_after(str_head(parser->text, yaml->problem_offset)),
                        "%s; save the file as UTF-8", yaml->problem);
     const char *context = yaml->context ? yaml->context : "";
-    const char *hint = strstr(context, "an alias") ? "; put a pattern that starts with * in quotes"
-                       : strstr(context, "next token") ? "; indent with spaces, and quote such text"
-                                                       : "";
     return problem(parser->problems, position_of(yaml->problem_mark), "invalid YAML: %s%s%s%s",
                    yaml->problem ? yaml->problem : "out of memory", *context ? " " : "", context,
-                   hint);
+                   hint_for(parser->text, context));
 }
 
 static bool refuse(struct parser *parser, const char *why)
@@ -160,6 +168,9 @@ static bool parse_scalar(struct parser *parser, struct node *node)
     node->plain = parser->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
     if (strlen(node->text) != text.len)
         refuse(parser, "text cannot hold a NUL character");
+    /* Pasted from a web page, one would silently become part of a name or path. */
+    if (node->plain && str_contains(text, STR(NO_BREAK_SPACE)))
+        refuse(parser, "this has a no-break space (U+00A0); use a plain one, or quote the text");
     return weigh(parser, 0, text.len);
 }
 
@@ -187,6 +198,9 @@ static const struct node *parse_node(struct parser *parser, unsigned depth)
                  : event->type == YAML_SEQUENCE_START_EVENT ? NODE_LIST
                                                             : NODE_MAP;
     /* The three kinds of event begin with the same two members. */
+    _Static_assert(offsetof(yaml_event_t, data.scalar.tag) ==
+                       offsetof(yaml_event_t, data.mapping_start.tag),
+                   "libyaml's events have changed");
     if (event->data.scalar.tag)
         refuse(parser, "YAML tags are not supported; put text that starts with ! in quotes");
     const char *name = (const char *)event->data.scalar.anchor;

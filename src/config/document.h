@@ -1,5 +1,5 @@
 /* One YAML document as a tree with positions. Aliases share their anchor's node, merge keys are
- * resolved, and the tree is bounded in depth and size as if every alias were written out. */
+ * resolved, and the tree is bounded in size as if every alias were written out. */
 #ifndef CONFIG_DOCUMENT_H
 #define CONFIG_DOCUMENT_H
 

@@ -62,6 +62,13 @@ static void hear_denying(const struct rule *rule, void *context)
         keep_earlier(&hearing->denying, rule);
 }
 
+static void hear_denials_of_uri(const struct rule_index *deny, struct str flat,
+                                struct hearing *hearing)
+{
+    index_search(deny, flat, hear_denying, hearing);
+    index_search(deny, uri_bare(flat), hear_denying, hearing);
+}
+
 /* Whether every server reads the name as the rules do. `flat` is filled for a resource. */
 static bool name_is_plain(const struct question *question, struct buffer *flat)
 {
@@ -81,12 +88,13 @@ static void hear(const struct access *access, struct hearing *hearing)
     if (!hearing->allowing && !hearing->unmet)
         return;
     const struct rule_index *deny = &access->deny[question->subject];
-    if (question->subject == SUBJECT_RESOURCE) {
-        index_search(deny, buffer_str(&flat), hear_denying, hearing);
-        index_search(deny, uri_bare(buffer_str(&flat)), hear_denying, hearing);
-    } else {
+    if (question->subject != SUBJECT_RESOURCE) {
         index_search(deny, question->name, hear_denying, hearing);
+        return;
     }
+    hear_denials_of_uri(deny, buffer_str(&flat), hearing);
+    if (uri_flatten_hostless(question->name, &flat))
+        hear_denials_of_uri(deny, buffer_str(&flat), hearing);
 }
 
 static void explain_unmet(const struct hearing *hearing, struct buffer *reason)
@@ -99,7 +107,7 @@ static void explain_unmet(const struct hearing *hearing, struct buffer *reason)
     test_describe(condition, test, reason);
 }
 
-/* Writes a reason if and only if it refuses. */
+/* Writes a reason unless it allows. */
 static enum ruling rule_on(const struct hearing *hearing, struct buffer *reason)
 {
     if (hearing->hiding || (!hearing->allowing && !hearing->unmet)) {

@@ -64,7 +64,8 @@ static bool starts_elsewhere(struct str text)
     if (!str_split(text, STR("/"), &first, &rest))
         return str_is(text, "~");
     return str_is_anycase(first, "file:") ||
-           (str_starts_with(first, STR("~")) && !str_contains(first, STR(" ")));
+           (str_starts_with(first, STR("~")) && !str_contains(first, STR(" ")) &&
+            !str_contains(first, STR("\n")));
 }
 
 struct path_argument path_argument(struct str text, struct buffer *scratch)

@@ -148,6 +148,18 @@ bool uri_flatten(struct str uri, struct buffer *out)
     return plain && !has_dot_segment(buffer_str(out));
 }
 
+bool uri_flatten_hostless(struct str uri, struct buffer *out)
+{
+    const struct str start = STR("file://");
+    struct str rest = str_skip(uri, start.len), host = before_any(rest, "/\\");
+    if (!str_is_anycase(str_head(uri, start.len), start.data) || host.len == 0)
+        return false;
+    AUTO_BUFFER struct buffer hostless = {0};
+    buffer_add(&hostless, start);
+    buffer_add(&hostless, str_skip(rest, host.len));
+    return uri_flatten(buffer_str(&hostless), out);
+}
+
 struct str uri_bare(struct str flat)
 {
     struct str bare = before_any(flat, "?#");

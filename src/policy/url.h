@@ -27,6 +27,9 @@ bool url_is_likely(struct str text);
  * a space at either end, any of which could take it somewhere else. */
 bool uri_flatten(struct str uri, struct buffer *out);
 
+/* Some servers ignore the host of a file: URI. If it has one, flattens the rest into `out`. */
+bool uri_flatten_hostless(struct str uri, struct buffer *out);
+
 /* A flattened URI without its query, fragment and final slash. */
 struct str uri_bare(struct str flat);
 

@@ -37,6 +37,11 @@ static bool length_holds(struct str text, struct str operand)
 
 static bool path_holds(const struct trial *trial, enum test test, const struct operand *operand)
 {
+    /* Some servers trim a path before they use it. */
+    struct trial trimmed = *trial;
+    trimmed.text = str_trim(trial->text);
+    if (trial->denies && trimmed.text.len < trial->text.len && path_holds(&trimmed, test, operand))
+        return true;
     struct path_argument path = path_argument(trial->text, &trial->judge->path);
     if (!trial->denies)
         return test == TEST_UNDER ? path_under(path.normal, operand->text)
