@@ -28,7 +28,9 @@ enum { WATCH_GATEWAY, WATCH_CHILDREN, WATCH_FIRST_JOB };
 /* Keeps standard error and the two descriptors. Any other might be a pipe that someone waits on. */
 static bool shed_descriptors(int *state_fd, int *socket)
 {
-    *state_fd = fcntl(*state_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    /* Opened anew, so as to share no lock that the gateway takes on the folder. */
+    int folder = openat(*state_fd, ".", O_PATH | O_CLOEXEC);
+    *state_fd = fcntl(folder, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     *socket = fcntl(*socket, F_DUPFD_CLOEXEC, *state_fd + 1);
     if (*state_fd < 0 || *socket < 0)
         return false;

@@ -5,9 +5,17 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#ifndef MFD_EXEC
+#define MFD_EXEC 0x10U
+#endif
+
 bool sealed_file(const char *name, struct str bytes, int *fd, struct error *err)
 {
-    AUTO_CLOSE int file = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    /* Since Linux 6.3 a host can require MFD_EXEC of a file like the init; before, it is refused.
+     */
+    AUTO_CLOSE int file = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING | MFD_EXEC);
+    if (file < 0)
+        file = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (file < 0)
         return error_errno(err, "cannot create a file in memory");
     if (!fd_write_all(file, bytes, err))

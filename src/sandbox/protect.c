@@ -91,7 +91,6 @@ static bool may_pass_over(int parent, const char *name)
     return foreign || cause == ENOENT;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it */
 static bool search(struct scan *scan, int parent, const char *name, const struct rules *rules,
                    int depth, struct error *err)
 {

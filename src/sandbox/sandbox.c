@@ -12,11 +12,11 @@
 
 enum { MAX_REPORT = 1000 };
 
-static const struct engine *const engines[] = {&namespace_engine};
+static const struct engine *const engines[] = {&namespace_engine, NULL};
 
 static const struct engine *prepare(const char *name, const char **version, struct error *err)
 {
-    for (size_t i = 0; i < ARRAY_LEN(engines); i++)
+    for (size_t i = 0; engines[i]; i++)
         if (!strcmp(engines[i]->name, name))
             return (*version = engines[i]->prepare(err)) ? engines[i] : NULL;
     error_set(err, "there is no engine named %s", name);

@@ -19,8 +19,9 @@ static bool grant(struct view *view, enum mount_kind kind, const char *path, con
     if (path_within(place.path, state))
         return error_set(err, "it is in the state folder");
     if (path_within(SANDBOX_HOME, place.path) || path_within(place.path, SANDBOX_HOME) ||
-        path_within(place.path, "/proc") || !strcmp(place.path, "/dev"))
-        return error_set(err, "a sandbox has its own %s", place.path);
+        path_within(place.path, "/proc") || path_within(place.path, "/dev") ||
+        path_within(place.path, "/sys"))
+        return error_set(err, "%s cannot be granted", place.path);
 
     /* Grants add up, so reading takes nothing away from a write grant around it. */
     const struct mount *around = view_shows(view, str_from(place.path));
