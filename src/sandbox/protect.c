@@ -25,6 +25,7 @@ static const struct rules workspace_rules = {
     (const char *const[]){".", "..", "node_modules", "site-packages", NULL},
 };
 
+/* Inside a folder whose name ends in .git, these are protected as well. */
 static const struct rules git_rules = {
     (const char *const[]){"hooks", "config", "config.worktree", "commondir", NULL},
     (const char *const[]){".", "..", "objects", "refs", "logs", "lfs", NULL},
@@ -103,7 +104,8 @@ static bool search(struct scan *scan, int parent, const char *name, const struct
     size_t len = scan->path.len;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         bool enter = is_folder(folder, entry);
-        bool guard = listed(rules->protected, entry->d_name);
+        bool guard = listed(rules->protected, entry->d_name) ||
+                     listed(workspace_rules.protected, entry->d_name);
         if ((!enter && !guard) || listed(rules->skipped, entry->d_name))
             continue;
         scan->path.len = len;
