@@ -70,10 +70,10 @@ static void finish_profile(struct profile *profile, const struct policy_server *
     struct hasher hasher;
     hasher_start(&hasher);
     hasher_add(&hasher, digest_str(program));
-    struct text_list *lists[] = {&profile->read, &profile->write, &profile->hide};
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
-        text_list_sort(lists[i]);
-        hash_list(&hasher, *lists[i]);
+    struct text_list *lists[] = {&profile->read, &profile->write, &profile->hide, NULL};
+    for (struct text_list **list = lists; *list; list++) {
+        text_list_sort(*list);
+        hash_list(&hasher, **list);
     }
     profile->digest = hasher_finish(&hasher);
 }

@@ -132,6 +132,13 @@ static enum ruling rule_on(const struct hearing *hearing, struct buffer *reason)
     return reason->len > 0 ? RULING_REFUSED : RULING_ALLOWED;
 }
 
+static const struct rule *deciding_rule(const struct hearing *hearing)
+{
+    if (hearing->hiding || hearing->denying)
+        return hearing->hiding ? hearing->hiding : hearing->denying;
+    return hearing->allowing ? hearing->allowing : hearing->unmet;
+}
+
 void policy_decide(const struct access *access, const struct question *question,
                    struct verdict *verdict)
 {
@@ -147,11 +154,8 @@ void policy_decide(const struct access *access, const struct question *question,
     if (verdict->ruling != RULING_ALLOWED)
         verdict->rate_count = 0;
 
-    const struct rule *ranked[] = {hearing.hiding, hearing.denying, hearing.allowing,
-                                   hearing.unmet};
-    verdict->rule = NULL;
-    for (size_t i = 0; i < ARRAY_LEN(ranked) && !verdict->rule; i++)
-        verdict->rule = ranked[i] ? ranked[i]->label : NULL;
+    const struct rule *deciding = deciding_rule(&hearing);
+    verdict->rule = deciding ? deciding->label : NULL;
 }
 
 static void advise_new_rule(const char *client, const char *server, const struct question *question,
@@ -179,13 +183,12 @@ void policy_advise(const struct access *access, const char *client, const char *
     value_judge_free(&hearing.arguments.values);
 
     AUTO_BUFFER struct buffer line = {0};
-    const struct rule *denying = hearing.hiding ? hearing.hiding : hearing.denying;
     if (hearing.arguments.ambiguous && !hearing.hiding)
         buffer_add(&line, STR("the caller has to drop the lookalike key"));
     else if (hearing.arguments.values.gave_up && !hearing.hiding)
         buffer_add(&line, STR("simplify the regex that applies to this call"));
-    else if (denying)
-        buffer_printf(&line, "remove or narrow the rule %s", denying->label);
+    else if (hearing.hiding || hearing.denying)
+        buffer_printf(&line, "remove or narrow the rule %s", deciding_rule(&hearing)->label);
     else if (hearing.too_many_rates)
         buffer_printf(&line, "leave at most %d rules with a rate that match this call", MAX_RATES);
     else if (hearing.allowing)

@@ -88,6 +88,11 @@ bool url_host(struct str url, struct host *out)
     return authority_parse(before_any(rest, "/?#"), out, &port);
 }
 
+static char fold(char byte)
+{
+    return (char)(byte == '\\' ? '/' : tolower((unsigned char)byte));
+}
+
 bool url_is_likely(struct str text)
 {
     char start[32];
@@ -95,7 +100,7 @@ bool url_is_likely(struct str text)
     /* Browsers' parsers skip leading controls and spaces, and tabs and line ends anywhere. */
     for (size_t i = 0; i < text.len && len < sizeof start; i++)
         if ((unsigned char)text.data[i] > ' ' || (len > 0 && text.data[i] == ' '))
-            start[len++] = text.data[i] == '\\' ? '/' : text.data[i];
+            start[len++] = fold(text.data[i]);
     struct str scheme, rest;
     if (!str_split((struct str){start, len}, STR(":"), &scheme, &rest))
         return false;
@@ -139,7 +144,7 @@ bool uri_flatten(struct str uri, struct buffer *out)
         decode_last_escape(out);
         char *last = &out->data[out->len - 1];
         plain = plain && (unsigned char)uri.data[i] >= ' ' && *last != '\0';
-        *last = *last == '\\' ? '/' : (char)tolower((unsigned char)*last);
+        *last = fold(*last);
         if (*last == '/' && out->len > 1 && last[-1] == '/')
             out->len--;
         if (str_equal(buffer_str(out), STR("file:/localhost/")))

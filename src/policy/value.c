@@ -35,14 +35,21 @@ static bool length_holds(struct str text, struct str operand)
     return characters <= most;
 }
 
+static struct path_argument as_path(struct value_judge *judge, struct str text)
+{
+    if (judge->path.written.data != text.data || judge->path.written.len != text.len)
+        judge->path = path_argument(text, &judge->path_scratch);
+    return judge->path;
+}
+
 static bool path_holds(const struct trial *trial, enum test test, const struct operand *operand)
 {
     /* Some servers trim a path before they use it. */
     struct trial trimmed = *trial;
-    trimmed.text = str_trim(trial->text);
-    if (trial->denies && trimmed.text.len < trial->text.len && path_holds(&trimmed, test, operand))
+    trimmed.text = trial->denies ? str_trim(trial->text) : trial->text;
+    if (trimmed.text.len < trial->text.len && path_holds(&trimmed, test, operand))
         return true;
-    struct path_argument path = path_argument(trial->text, &trial->judge->path);
+    struct path_argument path = as_path(trial->judge, trial->text);
     if (!trial->denies)
         return test == TEST_UNDER ? path_under(path.normal, operand->text)
                                   : path_surely_matches(&path, operand->text);
@@ -90,13 +97,25 @@ static bool operand_holds(const struct trial *trial, enum test test, const struc
     }
 }
 
+/* Absent if servers may differ on what the string says. */
+static struct str as_text(struct value_judge *judge, struct str string)
+{
+    if (judge->string.data == string.data)
+        return judge->text;
+    struct str text = span_text(string, &judge->text_scratch);
+    judge->string = string;
+    judge->text = text.data && !memchr(text.data, '\0', text.len) ? text : NO_STR;
+    judge->path.written = NO_STR;
+    return judge->text;
+}
+
 bool value_meets(struct value_judge *judge, const struct condition *condition, struct str value)
 {
     struct trial trial = {judge, condition->denies, condition_is_sweeping(condition),
                           span_type(value), value};
     if (trial.type == SPAN_STRING) {
-        trial.text = span_text(value, &judge->text);
-        if (!trial.text.data || memchr(trial.text.data, '\0', trial.text.len))
+        trial.text = as_text(judge, value);
+        if (!trial.text.data)
             trial.type = SPAN_ABSENT; /* the type of no operand */
     }
     for (enum test test = 0; test < TEST_COUNT; test++) {
@@ -114,6 +133,6 @@ bool value_meets(struct value_judge *judge, const struct condition *condition, s
 
 void value_judge_free(struct value_judge *judge)
 {
-    buffer_free(&judge->text);
-    buffer_free(&judge->path);
+    buffer_free(&judge->text_scratch);
+    buffer_free(&judge->path_scratch);
 }

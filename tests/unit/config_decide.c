@@ -83,6 +83,7 @@ static const struct row values[] = {
     {"glob: '**/*.pem'", "\"../a.pem\"", DOUBTFUL},
     {"glob: '**/*.pem'", "\"/a.pem\\u0000.txt\"", DOUBTFUL},
     {"glob: '**/*.pem'", "\"/a.pem \"", DOUBTFUL},
+    {"under: /a", "[\"\\/a/x\", \"\\/b/x\"]", DOUBTFUL},
     {"glob: '/srv/*'", "\"/srv/a/b\"", MISSES},
     {"glob: '/srv/**'", "\"/srv/../etc/x\"", MISSES},
     {"glob: '/srv/**'", "\"/srv\"", DOUBTFUL},
