@@ -23,7 +23,27 @@ struct token {
     char id[TOKEN_ID_SIZE]; /* public: names the token in listings and in the audit */
     const char *user, *client;
     int64_t created, expires; /* wall clock; `expires` is 0 for never */
+    bool temporary;           /* lives in memory only, and is not listed */
 };
+
+/* What an agent presents: a prefix that secret scanners can look for, and 256 random bits. */
+struct token_secret {
+    char text[sizeof "pst_" + 64];
+};
+
+/* Draws a secret, and an id for `token`. Neither counts until store_add_token. */
+struct token_secret token_mint(struct token *token);
+
+/* Changes to tokens and consents have reached the disk when these return true, and have not
+ * happened otherwise. Revoking works on a full disk, and is no error if there is nothing to revoke.
+ */
+MUST_CHECK bool store_add_token(struct store *store, const struct token *token,
+                                const struct token_secret *secret, struct error *err);
+MUST_CHECK bool store_revoke_token(struct store *store, const char *id, struct error *err);
+
+/* Visits in the order of ids, and leaves out temporary tokens. */
+void store_each_token(const struct store *store,
+                      void (*visit)(const struct token *token, void *context), void *context);
 
 /* Both return NULL if the token is unknown or revoked; the caller checks expiry. The result is
  * valid until the store next changes. */
@@ -33,6 +53,21 @@ const struct token *store_find_token_by_id(const struct store *store, const char
 /* The access that the person was shown, as access_describe gave it, or NULL. */
 const json_t *store_find_consent(const struct store *store, const char *user, const char *client,
                                  const char *server);
+
+struct consent {
+    const char *user, *client, *server;
+    const char *granted_by;
+    int64_t granted; /* wall clock */
+    json_t *access;
+};
+
+/* Replaces any consent of the same user, client and server. */
+MUST_CHECK bool store_grant_consent(struct store *store, const struct consent *consent,
+                                    struct error *err);
+MUST_CHECK bool store_revoke_consent(struct store *store, const char *user, const char *client,
+                                     const char *server, struct error *err);
+void store_each_consent(const struct store *store,
+                        void (*visit)(const struct consent *consent, void *context), void *context);
 
 /* Notes are what the gateway likes to remember over a restart, and can do without: a write does
  * not wait for the disk, and a failure is only logged. `expires` is by the wall clock. */
