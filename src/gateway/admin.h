@@ -43,7 +43,8 @@ struct admin {
  * admin command that holds it; `err->number` is EWOULDBLOCK if a gateway does. */
 MUST_CHECK bool admin_lock(int state_fd, int *lock_fd, struct error *err);
 
-/* Serves admin commands on the state folder's socket, to root and to the gateway's own user. */
+/* Serves admin commands on the state folder's socket, to root and to the gateway's own user. It
+ * looks up that user's name, so open it before privilege_confine. Close it before the store. */
 struct admin_socket;
 MUST_CHECK bool admin_socket_open(struct event_base *loop, int state_fd, struct admin *admin,
                                   struct admin_socket **out, struct error *err);
