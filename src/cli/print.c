@@ -55,6 +55,14 @@ void print_json_line(const json_t *value)
     dump(value, JSON_COMPACT);
 }
 
+void print_raw_json(struct str json)
+{
+    if (isatty(STDOUT_FILENO))
+        print_text(stdout, json);
+    else
+        printf("%.*s\n", STR_ARG(json));
+}
+
 struct table table_start(const char *const *headings)
 {
     struct table table = {0};

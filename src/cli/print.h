@@ -18,6 +18,9 @@ void print_text(FILE *stream, struct str text);
 void print_json(const json_t *value);
 void print_json_line(const json_t *value);
 
+/* Prints JSON to stdout byte for byte, or on a terminal with its controls spelled out. */
+void print_raw_json(struct str json);
+
 /* Aligned columns. Cells are added left to right, row after row. */
 struct table {
     size_t columns;
