@@ -128,10 +128,6 @@ class Site {
   }
 
   #commandLine(args) {
-    // Postern looks for its helper programs beside itself.
-    for (const name of fs.readdirSync(BUILD)) {
-      if (name.startsWith('postern-')) this.reachable(path.join(BUILD, name));
-    }
     return this.asUser([this.reachable(path.join(BUILD, 'postern')), ...args]);
   }
 
