@@ -7,9 +7,9 @@
 
 #define DATABASE "state.db"
 
-/* An empty file whose blocks are given up when a revocation finds the disk full. */
+/* A file of zeros whose blocks are given up when a revocation finds the disk full. */
 #define RESERVE "state.reserve"
-enum { RESERVE_SIZE = 1024 * 1024, RESERVE_STEP = 64 * 1024 };
+enum { RESERVE_SIZE = 1024 * 1024, RESERVE_STEP = 64 * 1024, BLOCK_SIZE = 4096 };
 
 static const char *const steps[] = {
     "CREATE TABLE keys (name TEXT PRIMARY KEY, value BLOB NOT NULL) STRICT;"
@@ -24,21 +24,29 @@ static const char *const steps[] = {
     "CREATE INDEX notes_by_expiry ON notes (expires)",
 };
 
-/* As far as there is room: a smaller reserve is no reason to refuse anything. */
+/* It takes back whatever room there is, so that nothing but revocations can wear it down. */
 static void fill_reserve(const struct store *store)
 {
-    if (store->reserve_fd >= 0)
-        posix_fallocate(store->reserve_fd, 0, RESERVE_SIZE);
+    if (store->reserve_fd < 0 || posix_fallocate(store->reserve_fd, 0, RESERVE_SIZE) == 0)
+        return;
+    off_t size = 0;
+    while (size < RESERVE_SIZE && posix_fallocate(store->reserve_fd, size, BLOCK_SIZE) == 0)
+        size += BLOCK_SIZE;
 }
 
 /* A step at a time, since the audit trail competes for whatever is freed. */
-static bool spend_reserve(const struct store *store)
+static bool spend_reserve(const struct store *store, off_t keep)
 {
     struct stat status;
-    if (fstat(store->reserve_fd, &status) < 0 || status.st_size == 0)
+    if (fstat(store->reserve_fd, &status) < 0 || status.st_size <= keep)
         return false;
     off_t left = status.st_size > RESERVE_STEP ? status.st_size - RESERVE_STEP : 0;
     return ftruncate(store->reserve_fd, left) == 0;
+}
+
+void store_spare_room(struct store *store)
+{
+    spend_reserve(store, RESERVE_SIZE / 2);
 }
 
 /* Between commits the connection does not wait for the disk, which is all that notes need. */
@@ -60,7 +68,7 @@ bool store_commit(struct store *store, sqlite3_stmt *change, struct error *err)
 bool store_commit_revocation(struct store *store, sqlite3_stmt *change, struct error *err)
 {
     while (!store_commit(store, change, err))
-        if (!spend_reserve(store))
+        if (!spend_reserve(store, 0))
             return false;
     fill_reserve(store);
     return true;
@@ -117,7 +125,7 @@ bool store_open(int state_fd, struct store **out, struct error *err)
     /* Even reading takes room, for SQLite's index of its log. */
     struct schema schema = {steps, ARRAY_LEN(steps)};
     while (!database_open(state_fd, DATABASE, schema, &store->db, err))
-        if (!spend_reserve(store))
+        if (!spend_reserve(store, 0))
             return false;
     if (!load_signing_key(store, err) || !tokens_load(store, err) || !consents_load(store, err) ||
         !notes_load(store, err))

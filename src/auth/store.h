@@ -14,6 +14,9 @@ struct store;
 MUST_CHECK bool store_open(int state_fd, struct store **out, struct error *err);
 void store_close(struct store **slot);
 
+/* Frees a little of the disk space that is kept for revocations, for the record of one. */
+void store_spare_room(struct store *store);
+
 /* Made once per installation. It signs state that is handed to clients. */
 const struct digest *store_signing_key(const struct store *store);
 

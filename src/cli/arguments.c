@@ -49,7 +49,7 @@ static bool takes_value(struct str name)
 static bool sort_line(char **words, struct sorted_line *sorted, struct error *err)
 {
     for (bool options_ended = false; *words; words++) {
-        const char *word = strcmp(*words, "-h") || options_ended ? *words : "--help";
+        const char *word = !options_ended && strcmp(*words, "-h") == 0 ? "--help" : *words;
         if (sorted->word_count + sorted->option_count == MAX_ARGUMENTS)
             return error_set(err, "more than %d arguments", MAX_ARGUMENTS);
         if (options_ended || word[0] != '-' || word[1] == '\0') {

@@ -45,23 +45,8 @@ static int revoke_consent(const struct invocation *invocation)
 
 static int list(const struct invocation *invocation)
 {
-    json_auto_t *consents = NULL;
-    int status = request_once(invocation,
-                              json_pack("{s:s, s:s*}", "action", "consent.list", "user",
-                                        option_value(invocation, "user")),
-                              &consents);
-    if (status != EXIT_DONE)
-        return status;
-    if (option_given(invocation, "json")) {
-        print_json(consents);
-        return EXIT_DONE;
-    }
-    AUTO_TABLE struct table table = TABLE("USER", "CLIENT", "SERVER", "STATE", "SINCE", "BY");
-    for (size_t i = 0; i < json_array_size(consents); i++)
-        TABLE_ADD_MEMBERS(&table, json_array_get(consents, i), "user", "client", "server", "state",
-                          "since", "granted_by");
-    table_print(&table);
-    return EXIT_DONE;
+    return request_listing(invocation, "consent.list",
+                           WORDS("user", "client", "server", "state", "since", "granted_by"));
 }
 
 const struct command consent_list_command = {

@@ -1,8 +1,9 @@
 #include "cli/print.h"
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+
+#include <ctype.h>
 
 enum { COLUMN_GAP = 2, MAX_ALIGNED_WIDTH = 64 };
 
@@ -88,22 +89,6 @@ void table_addf(struct table *table, const char *format, ...)
     table_add(table, buffer_str(&text));
 }
 
-void table_add_time(struct table *table, int64_t wall)
-{
-    table_addf(table, "%s", wall ? clock_format(wall).text : "");
-}
-
-void table_add_members(struct table *table, const json_t *object, const char *const *keys)
-{
-    for (; *keys; keys++) {
-        const json_t *value = json_object_get(object, *keys);
-        if (json_is_integer(value))
-            table_addf(table, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-        else
-            table_add(table, (struct str){json_string_value(value), json_string_length(value)});
-    }
-}
-
 /* In characters. One huge cell does not widen every row. */
 static int cell_width(const char *cell)
 {
@@ -138,4 +123,23 @@ void table_print(const struct table *table)
 void table_free(struct table *table)
 {
     buffer_free(&table->cells);
+}
+
+static void add_member(struct table *table, const json_t *value)
+{
+    if (json_is_integer(value))
+        table_addf(table, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else
+        table_add(table, (struct str){json_string_value(value), json_string_length(value)});
+}
+
+void print_rows(const json_t *rows, const char *const *members)
+{
+    AUTO_TABLE struct table table = table_start(members);
+    for (size_t i = 0; i < table.cells.len; i++)
+        table.cells.data[i] = (char)toupper((unsigned char)table.cells.data[i]);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        for (size_t column = 0; column < table.columns; column++)
+            add_member(&table, json_object_get(json_array_get(rows, i), members[column]));
+    table_print(&table);
 }

@@ -8,6 +8,9 @@
 #include <jansson.h>
 #include <stdio.h>
 
+/* A list of strings that ends in NULL. */
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* Exactly one line: line breaks in the text are spelled out, like other controls. */
 void print_line(FILE *stream, const char *format, ...) PRINTF_LIKE(2);
 
@@ -30,21 +33,18 @@ struct table {
 #define AUTO_TABLE CLEANUP(table_free)
 
 /* A table with these headings, as in: AUTO_TABLE struct table table = TABLE("ID", "USER"); */
-#define TABLE(...) table_start((const char *const[]){__VA_ARGS__, NULL})
+#define TABLE(...) table_start(WORDS(__VA_ARGS__))
 struct table table_start(const char *const *headings);
 
-/* An absent or empty cell, and the time 0, show as "-". */
+/* An absent or empty cell shows as "-". */
 void table_add(struct table *table, struct str text);
 void table_addf(struct table *table, const char *format, ...) PRINTF_LIKE(2);
-void table_add_time(struct table *table, int64_t wall);
-
-/* Adds these members of an object, each a string or an integer. */
-#define TABLE_ADD_MEMBERS(table, object, ...)                                                      \
-    table_add_members(table, object, (const char *const[]){__VA_ARGS__, NULL})
-void table_add_members(struct table *table, const json_t *object, const char *const *keys);
 
 /* To stdout. */
 void table_print(const struct table *table);
 void table_free(struct table *table);
+
+/* Prints an array of objects as a table of these members, each a string or an integer. */
+void print_rows(const json_t *rows, const char *const *members);
 
 #endif

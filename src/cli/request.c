@@ -75,6 +75,22 @@ int request_once(const struct invocation *invocation, json_t *request, json_t **
     return status;
 }
 
+int request_listing(const struct invocation *invocation, const char *action,
+                    const char *const *members)
+{
+    json_t *request =
+        json_pack("{s:s, s:s*}", "action", action, "user", option_value(invocation, "user"));
+    json_auto_t *rows = NULL;
+    int status = request_once(invocation, request, &rows);
+    if (status != EXIT_DONE)
+        return status;
+    if (option_given(invocation, "json"))
+        print_json(rows);
+    else
+        print_rows(rows, members);
+    return EXIT_DONE;
+}
+
 char *consent_command(const struct invocation *invocation, const json_t *awaited)
 {
     /* Joined to its option, a name that starts with dashes is still a value. */

@@ -25,6 +25,11 @@ int desk_report(const struct desk *desk, enum admin_outcome outcome, const struc
  * argument is not UTF-8. */
 int request_once(const struct invocation *invocation, json_t *request, json_t **result);
 
+/* A whole listing command, with the options --user and --json. Its table has the named members of
+ * each row, which end in NULL. */
+int request_listing(const struct invocation *invocation, const char *action,
+                    const char *const *members);
+
 /* For an awaited consent {user, client, server}. The caller frees it. */
 char *consent_command(const struct invocation *invocation, const json_t *awaited);
 

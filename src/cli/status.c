@@ -28,25 +28,17 @@ static void print_instances(const json_t *instances)
         puts("\nNo sandbox is running.");
         return;
     }
-    AUTO_TABLE struct table table =
-        TABLE("SERVER", "USER", "CLIENT", "ENGINE", "PID", "STATE", "CALLS", "STARTED");
-    for (size_t i = 0; i < json_array_size(instances); i++)
-        TABLE_ADD_MEMBERS(&table, json_array_get(instances, i), "server", "user", "client",
-                          "engine", "pid", "state", "calls", "started");
     puts("\nSandboxes:");
-    table_print(&table);
+    print_rows(instances,
+               WORDS("server", "user", "client", "engine", "pid", "state", "calls", "started"));
 }
 
 static void print_failures(const json_t *failures)
 {
     if (json_array_size(failures) == 0)
         return;
-    AUTO_TABLE struct table table = TABLE("SERVER", "USER", "CLIENT", "REASON");
-    for (size_t i = 0; i < json_array_size(failures); i++)
-        TABLE_ADD_MEMBERS(&table, json_array_get(failures, i), "server", "user", "client",
-                          "reason");
     puts("\nFailures:");
-    table_print(&table);
+    print_rows(failures, WORDS("server", "user", "client", "reason"));
 }
 
 static void print_awaited(const json_t *awaited)

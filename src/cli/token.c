@@ -27,23 +27,8 @@ static int create(const struct invocation *invocation)
 
 static int list(const struct invocation *invocation)
 {
-    json_auto_t *tokens = NULL;
-    int status = request_once(
-        invocation,
-        json_pack("{s:s, s:s*}", "action", "token.list", "user", option_value(invocation, "user")),
-        &tokens);
-    if (status != EXIT_DONE)
-        return status;
-    if (option_given(invocation, "json")) {
-        print_json(tokens);
-        return EXIT_DONE;
-    }
-    AUTO_TABLE struct table table = TABLE("ID", "USER", "CLIENT", "STATE", "CREATED", "EXPIRES");
-    for (size_t i = 0; i < json_array_size(tokens); i++)
-        TABLE_ADD_MEMBERS(&table, json_array_get(tokens, i), "id", "user", "client", "state",
-                          "created", "expires");
-    table_print(&table);
-    return EXIT_DONE;
+    return request_listing(invocation, "token.list",
+                           WORDS("id", "user", "client", "state", "created", "expires"));
 }
 
 static int revoke_token(const struct invocation *invocation)

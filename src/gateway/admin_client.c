@@ -54,6 +54,8 @@ static bool answer_here(const struct admin_client *client, const struct admin_ha
     CLEANUP(store_close) struct store *store = NULL;
     if (!privilege_drop(err) || !store_open(client->state_fd, &store, err))
         return false;
+    if (handler->effect == NARROWS_ACCESS)
+        store_spare_room(store);
     CLEANUP(audit_close) struct audit *audit = NULL;
     if (handler->effect != CHANGES_NOTHING && !audit_open(client->state_fd, &audit, err)) {
         if (handler->effect == WIDENS_ACCESS)

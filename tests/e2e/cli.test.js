@@ -43,7 +43,7 @@ async function adminActions(site, count) {
 const shellWords = (line) =>
   execFileSync('sh', ['-c', `printf '%s\\n' ${line}`], { encoding: 'utf8' }).trimEnd().split('\n');
 
-// Moves the site's state to a small disk, and gives a function that fills it.
+// Moves the site's state to a small disk.
 async function useSmallDisk(site) {
   const folder = site.mkdir('disk');
   const script = 'mount -t tmpfs -o size=16m tmpfs "$0" && echo mounted >&2 && exec cat';
@@ -53,9 +53,10 @@ async function useSmallDisk(site) {
   await holder.waitForLog(/mounted/);
   const disk = `/proc/${holder.pid}/root${folder}`;
   site.state = `${disk}/state`;
-  return () => {
-    const fill = () => fs.appendFileSync(`${disk}/filler`, Buffer.alloc(32 << 20));
-    assert.throws(fill, { code: 'ENOSPC' });
+  const grow = () => fs.appendFileSync(`${disk}/filler`, Buffer.alloc(32 << 20));
+  return {
+    fill: () => assert.throws(grow, { code: 'ENOSPC' }),
+    empty: () => fs.rmSync(`${disk}/filler`),
   };
 }
 
@@ -268,8 +269,8 @@ for (const up of [false, true]) {
 
     test('on a full disk, access narrows but does not widen', async (t) => {
       const { site } = await prepare(t);
-      const fill = await useSmallDisk(site);
-      if (up) await site.start();
+      const { fill, empty } = await useSmallDisk(site);
+      const gateway = up ? await site.start() : undefined;
       await grantBoth(site);
       fill();
       await revokeBoth(site, fill);
@@ -285,6 +286,15 @@ for (const up of [false, true]) {
       assert.deepEqual([result.status, result.stdout], [1, '']);
       assert.match(result.stderr, /full|space|I\/O/);
       assert.equal((await listing(site, 'token', 'list')).length, created);
+
+      empty();
+      await site.token('agent');
+      // sqlite3 would resolve the path, and so leave the namespace.
+      const trail = site.mkdir('trail');
+      await gateway?.stop();
+      fs.copyFileSync(`${site.state}/audit.db`, `${trail}/audit.db`);
+      site.state = trail;
+      assert.deepEqual((await adminActions(site, 4)).slice(2, 4), ['token.revoke', 'consent.revoke']);
     });
 
     test('many commands run at once', async (t) => {
@@ -310,13 +320,14 @@ for (const up of [false, true]) {
 
       await site.ok(shellWords(line).slice(1), { env: NO_PLACES });
       assert.equal((await call.finish()).status, 0);
-      assert.deepEqual((await listing(site, 'status').catch(() => ({}))).awaited, up ? [] : undefined);
+      const consents = await listing(site, 'consent', 'list');
+      assert.deepEqual(consents.map((row) => [row.user, row.state]), [[user, 'granted']]);
     });
 
     test('a killed call leaves no token and no gateway of its own', async (t) => {
       const { site } = await prepare(t, { up });
       const call = site.spawn(['call', '--client=agent', 'pup__hang']);
-      await waitUntil(() => fs.existsSync(site.path('state/mcp.sock')));
+      await waitUntil(() => !call.running || fs.existsSync(site.path('state/mcp.sock')));
       await site.auditRows("SELECT id FROM calls WHERE tool = 'hang'");
       await call.kill();
       if (up) assert.deepEqual(await adminActions(site, 2), ['token.lend', 'token.return']);
