@@ -20,6 +20,8 @@ void store_spare_room(struct store *store);
 /* Made once per installation. It signs state that is handed to clients. */
 const struct digest *store_signing_key(const struct store *store);
 
+#define TOKEN_PREFIX "pst_"
+
 enum { TOKEN_ID_SIZE = 16 }; /* with its NUL */
 
 struct token {
@@ -31,7 +33,7 @@ struct token {
 
 /* What an agent presents: a prefix that secret scanners can look for, and 256 random bits. */
 struct token_secret {
-    char text[sizeof "pst_" + 64];
+    char text[sizeof TOKEN_PREFIX + 64];
 };
 
 /* Draws a secret, and an id for `token`. Neither counts until store_add_token. */

@@ -25,7 +25,7 @@ struct token_secret token_mint(struct token *token)
 {
     struct token_secret secret;
     random_hex(token->id, sizeof token->id, "", ID_BYTES);
-    random_hex(secret.text, sizeof secret.text, "pst_", SECRET_BYTES);
+    random_hex(secret.text, sizeof secret.text, TOKEN_PREFIX, SECRET_BYTES);
     return secret;
 }
 

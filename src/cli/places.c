@@ -116,3 +116,12 @@ char *command_for(const struct config_origin *origin, const char *const *words)
     add_place(&line, &state_place, origin->state_path, origin->home);
     return copy_text(buffer_str(&line));
 }
+
+char *command_for_consent(const struct config_origin *origin, const char *user, const char *client,
+                          const char *server)
+{
+    /* Joined to its option, a name that starts with dashes is still a value. */
+    AUTO_FREE char *joined = user[0] == '-' ? format_text("--user=%s", user) : NULL;
+    return COMMAND_FOR(origin, "consent", "grant", client, server, joined ? joined : "--user",
+                       joined ? NULL : user);
+}

@@ -20,4 +20,8 @@ void places_free(struct places *places);
 #define COMMAND_FOR(origin, ...) command_for(origin, (const char *const[]){__VA_ARGS__, NULL})
 char *command_for(const struct config_origin *origin, const char *const *words);
 
+/* The one that gives a consent. */
+char *command_for_consent(const struct config_origin *origin, const char *user, const char *client,
+                          const char *server);
+
 #endif

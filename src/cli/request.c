@@ -93,10 +93,6 @@ int request_listing(const struct invocation *invocation, const char *action,
 
 char *consent_command(const struct invocation *invocation, const json_t *awaited)
 {
-    /* Joined to its option, a name that starts with dashes is still a value. */
-    const char *user = member_text(awaited, "user");
-    AUTO_FREE char *joined = user[0] == '-' ? format_text("--user=%s", user) : NULL;
-    return COMMAND_FOR(&invocation->origin, "consent", "grant", member_text(awaited, "client"),
-                       member_text(awaited, "server"), joined ? joined : "--user",
-                       joined ? NULL : user);
+    return command_for_consent(&invocation->origin, member_text(awaited, "user"),
+                               member_text(awaited, "client"), member_text(awaited, "server"));
 }

@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/places.h"
 #include "cli/transient.h"
 #include "gateway/gateway.h"
 #include "launcher/privilege.h"
@@ -17,7 +18,8 @@ static void let_transient_finish(const char *state_path)
 static int serve(const struct invocation *invocation)
 {
     let_transient_finish(invocation->origin.state_path);
-    return gateway_run(&(struct gateway_options){.origin = invocation->origin, .ready_fd = -1});
+    return gateway_run(&(struct gateway_options){
+        .origin = invocation->origin, .consent_command = command_for_consent, .ready_fd = -1});
 }
 
 const struct command serve_command = {

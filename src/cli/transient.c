@@ -1,6 +1,7 @@
 #include "cli/transient.h"
 
 #include "cli/command.h"
+#include "cli/places.h"
 #include "cli/print.h"
 #include "gateway/gateway.h"
 
@@ -41,8 +42,10 @@ static _Noreturn void become_gateway(const struct config_origin *origin, const i
         fcntl(lifeline[0], F_SETFL, O_ASYNC) < 0)
         _exit(command_fail("cannot tie the gateway to this command: %s", strerror(errno)));
     close(lifeline[1]);
-    exit(gateway_run(
-        &(struct gateway_options){.origin = *origin, .transient = true, .ready_fd = ready_fd}));
+    exit(gateway_run(&(struct gateway_options){.origin = *origin,
+                                               .consent_command = command_for_consent,
+                                               .transient = true,
+                                               .ready_fd = ready_fd}));
 }
 
 static void close_pair(int (*pair)[2])

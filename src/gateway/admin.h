@@ -16,8 +16,7 @@ struct admin_live {
     /* A token or consent has been added or revoked. */
     void (*access_changed)(void *context);
 
-    /* Stands in for audit_flush. A flush that fails drops the staged requests, and only the gateway
-     * can refuse those. */
+    /* Stands in for audit_flush, and tries again later if it fails. */
     bool (*flush_audit)(void *context, struct error *err);
 
     /* The caller owns the results.

@@ -9,6 +9,11 @@
 
 struct gateway_options {
     struct config_origin origin;
+
+    /* The command line that gives a consent, for the log. The caller frees it. */
+    char *(*consent_command)(const struct config_origin *origin, const char *user,
+                             const char *client, const char *server);
+
     bool transient; /* serves only the state folder's sockets, and logs only problems */
     int ready_fd;   /* gets one byte and is closed once requests are served; or -1 */
 };

@@ -23,6 +23,22 @@ enum fault_code {
     FAULT_OVERLOADED = -31003,
 };
 
+enum http_status {
+    HTTP_OK = 200,
+    HTTP_ACCEPTED = 202,
+    HTTP_NO_CONTENT = 204,
+    HTTP_BAD_REQUEST = 400,
+    HTTP_UNAUTHORIZED = 401,
+    HTTP_FORBIDDEN = 403,
+    HTTP_NOT_FOUND = 404,
+    HTTP_NOT_ALLOWED = 405,
+    HTTP_NOT_ACCEPTABLE = 406,
+    HTTP_TOO_LARGE = 413,
+    HTTP_UNSUPPORTED_TYPE = 415,
+    HTTP_TOO_MANY = 429,
+    HTTP_UNAVAILABLE = 503,
+};
+
 struct fault {
     enum fault_code code;
     unsigned status; /* of the HTTP response */

@@ -4,14 +4,16 @@
 
 const struct list_kind list_kinds[LIST_COUNT] = {
     [LIST_TOOLS] = {"tools/list", "tools", "name", "tool", "notifications/tools/list_changed",
-                    OFFER_TOOLS},
+                    "toolsListChanged", OFFER_TOOLS, OFFER_TOOL_CHANGES},
     [LIST_PROMPTS] = {"prompts/list", "prompts", "name", "prompt",
-                      "notifications/prompts/list_changed", OFFER_PROMPTS},
+                      "notifications/prompts/list_changed", "promptsListChanged", OFFER_PROMPTS,
+                      OFFER_PROMPT_CHANGES},
     [LIST_RESOURCES] = {"resources/list", "resources", "uri", "resource",
-                        "notifications/resources/list_changed", OFFER_RESOURCES},
+                        "notifications/resources/list_changed", "resourcesListChanged",
+                        OFFER_RESOURCES, OFFER_RESOURCE_CHANGES},
     [LIST_TEMPLATES] = {"resources/templates/list", "resourceTemplates", "uriTemplate",
                         "resource template", "notifications/resources/list_changed",
-                        OFFER_RESOURCES},
+                        "resourcesListChanged", OFFER_RESOURCES, OFFER_RESOURCE_CHANGES},
 };
 
 static const struct method methods[] = {

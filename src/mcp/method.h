@@ -13,7 +13,8 @@ struct list_kind {
     const char *key;   /* of an item, which names it */
     const char *noun;
     const char *changed; /* the notification */
-    unsigned offer;
+    const char *filter;  /* that asks for it in subscriptions/listen */
+    unsigned offer, offer_changes;
 };
 
 extern const struct list_kind list_kinds[LIST_COUNT];

@@ -116,25 +116,24 @@ static void write_meta_member(struct writer *writer, struct str key, struct str 
         write_raw(writer, value);
 }
 
-/* `server_info` replaces whatever the server said of itself there. */
-static void write_meta(struct writer *writer, struct str meta, struct str server_info,
+/* Writes `_meta`, if there is anything to put in it, with `name` set to `value` or left out. */
+static void write_meta(struct writer *writer, struct str meta, const char *name, struct str value,
                        const struct delivery *delivery)
 {
-    bool opened = false;
+    bool opened = value.len > 0 || str_is(meta, "{}");
+    if (opened)
+        write_optional(writer, "_meta", STR("{"));
     struct members members = members_of(meta);
-    for (struct str key, value; members_next(&members, &key, &value);) {
-        if (span_match_key(key, STR(META_SERVER_INFO)) != KEY_DIFFERENT)
+    for (struct str key, member; members_next(&members, &key, &member);) {
+        if (span_match_key(key, str_from(name)) != KEY_DIFFERENT)
             continue;
         if (!take_as(opened, true))
             write_optional(writer, "_meta", STR("{"));
-        write_meta_member(writer, key, value, delivery);
+        write_meta_member(writer, key, member, delivery);
     }
-    if (!opened && !server_info.len && !str_is(meta, "{}"))
-        return;
-    if (!opened)
-        write_optional(writer, "_meta", STR("{"));
-    write_optional(writer, META_SERVER_INFO, server_info);
-    WRITE(writer, "}");
+    write_optional(writer, name, value);
+    if (opened)
+        WRITE(writer, "}");
 }
 
 static void write_stateless_hints(struct writer *writer, bool cacheable, struct str lifetime)
@@ -147,10 +146,10 @@ static void write_stateless_hints(struct writer *writer, bool cacheable, struct 
     write_optional(writer, "ttlMs", span_type(lifetime) == SPAN_NUMBER ? lifetime : STR("0"));
 }
 
-void write_stateless_fields(struct writer *writer, bool cacheable, struct str server_info)
+void write_stateless_fields(struct writer *writer, struct str meta, struct str server_info)
 {
-    write_stateless_hints(writer, cacheable, NO_STR);
-    write_meta(writer, NO_STR, server_info, NULL);
+    write_stateless_hints(writer, true, NO_STR);
+    write_meta(writer, meta, META_SERVER_INFO, server_info, &(struct delivery){0});
 }
 
 static void write_result_field(struct writer *writer, size_t field, struct str value,
@@ -193,7 +192,8 @@ static void write_result(struct writer *writer, const struct message *reply, boo
     }
     if (stateless)
         write_stateless_hints(writer, cacheable, lifetime);
-    write_meta(writer, meta, stateless ? delivery->server_info : NO_STR, delivery);
+    write_meta(writer, meta, META_SERVER_INFO, stateless ? delivery->server_info : NO_STR,
+               delivery);
 }
 
 static int translate_code(int code, bool reads_resource, const struct delivery *delivery)
@@ -236,6 +236,23 @@ void write_reply(struct writer *writer, const struct message *reply, const struc
     WRITE(writer, "}}");
 }
 
+void write_notification(struct writer *writer, const struct message *notice, const char *name,
+                        struct str value, struct str subscription)
+{
+    message_begin_copy(writer, notice, NO_STR);
+    WRITE(writer, "{");
+    if (name)
+        write_optional(writer, name, value);
+    struct members fields = notice->fields;
+    for (struct str key, field; members_next(&fields, &key, &field);)
+        if (span_match_key(key, STR("_meta")) == KEY_DIFFERENT &&
+            (!name || span_match_key(key, str_from(name)) == KEY_DIFFERENT))
+            write_member(writer, key, field);
+    write_meta(writer, message_field(notice, "_meta"), META_SUBSCRIPTION, subscription,
+               &(struct delivery){0});
+    WRITE(writer, "}}");
+}
+
 static void write_public_name(struct writer *writer, enum list list, struct str value,
                               struct str name, const char *qualifier)
 {
@@ -258,7 +275,7 @@ void write_definition(struct writer *writer, enum list list, struct str definiti
             write_key(writer, key);
             write_public_name(writer, list, value, name, delivery->qualifier);
         } else if (span_is(key, "_meta") && delivery->qualifier) {
-            write_meta(writer, value, NO_STR, delivery);
+            write_meta(writer, value, META_SERVER_INFO, NO_STR, delivery);
         } else if (!span_is(key, "outputSchema") || delivery->to == STATELESS ||
                    delivery->from != STATELESS || span_is(span_get(value, "type"), "object")) {
             /* Only a stateless client accepts a schema for output that is not an object. */

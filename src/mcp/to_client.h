@@ -15,11 +15,17 @@ struct delivery {
 void write_reply(struct writer *writer, const struct message *reply, const struct request *request,
                  const struct delivery *delivery);
 
+/* Writes a server's notification with the field `name`, if that is not NULL, set to `value`. Any
+ * subscription id of the server's gives way to `subscription`, which may be absent. */
+void write_notification(struct writer *writer, const struct message *notice, const char *name,
+                        struct str value, struct str subscription);
+
 /* Writes one item of a list. `name` is its key, decoded. */
 void write_definition(struct writer *writer, enum list list, struct str definition, struct str name,
                       const struct delivery *delivery);
 
-/* Adds to an open result what a stateless client needs in one that the gateway made. */
-void write_stateless_fields(struct writer *writer, bool cacheable, struct str server_info);
+/* Adds what a stateless client needs to an open list or greeting. `meta` is an object, or absent.
+ */
+void write_stateless_fields(struct writer *writer, struct str meta, struct str server_info);
 
 #endif

@@ -145,6 +145,11 @@ void access_free(struct access **slot)
     free(access->rules.items);
 }
 
+bool access_covers(const struct access *access, enum subject subject)
+{
+    return access->allow[subject].by_prefix.count > 0;
+}
+
 const struct profile *access_profile(const struct access *access)
 {
     return &access->profile;

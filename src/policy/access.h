@@ -24,6 +24,11 @@ struct access *access_new(const struct policy *policy, const struct policy_clien
                           const struct policy_server *server);
 void access_free(struct access **slot);
 
+enum subject { SUBJECT_TOOL, SUBJECT_PROMPT, SUBJECT_RESOURCE };
+
+/* Whether any allowing rule names such things at all. */
+bool access_covers(const struct access *access, enum subject subject);
+
 const struct profile *access_profile(const struct access *access);
 
 /* The same with no scope's grants, for reading definitions before a person has consented. */

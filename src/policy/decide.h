@@ -4,8 +4,6 @@
 
 #include "policy/access.h"
 
-enum subject { SUBJECT_TOOL, SUBJECT_PROMPT, SUBJECT_RESOURCE };
-
 struct question {
     enum subject subject;
     struct str name;      /* the server's own name or URI, decoded; untrusted */

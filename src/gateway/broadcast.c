@@ -1,0 +1,93 @@
+/* Sends notifications that belong to no call to the audiences that want them. */
+#include "gateway/audience.h"
+
+#include "mcp/names.h"
+#include "mcp/to_client.h"
+
+static struct str subscription_id(const struct audience *audience)
+{
+    return audience->listen ? audience->listen->request.message.id : NO_STR;
+}
+
+/* A client that is too far behind loses its stream, and so knows that it has missed something. */
+static void tell(struct audience *audience, const struct outgoing *message)
+{
+    if (audience->listen && !call_send(audience->listen, message))
+        post_drop(audience->listen->post);
+    else if (audience->stream && !post_send(audience->stream, message))
+        post_drop(audience->stream);
+}
+
+void audience_announce(struct audience *audience, enum list list)
+{
+    if (!(audience->changes & list_kinds[list].offer_changes))
+        return;
+    AUTO_OUTGOING struct outgoing out = {0};
+    message_begin_request(&out.writer, NO_STR, list_kinds[list].changed);
+    WRITE(&out.writer, "{");
+    if (audience->listen) {
+        WRITE(&out.writer, "\"_meta\":{");
+        write_optional(&out.writer, META_SUBSCRIPTION, subscription_id(audience));
+        WRITE(&out.writer, "}");
+    }
+    WRITE(&out.writer, "}}");
+    tell(audience, &out);
+}
+
+void audiences_announce(const struct link *link, enum list list)
+{
+    if (!access_covers(link->access, subject_of(list)))
+        return;
+    TAILQ_FOREACH_SAFE (audience, &link->principal->audiences, entry)
+        if (caller_reaches(&audience->caller, link))
+            audience_announce(audience, list);
+}
+
+/* An update may name a part of the resource that is watched. */
+static bool covers(struct str watched, struct str uri)
+{
+    return str_starts_with(uri, watched) &&
+           (uri.len == watched.len || str_ends_with(watched, STR("/")) ||
+            strchr("/#?", uri.data[watched.len]));
+}
+
+static const struct subscription *find_covering(const struct audience *audience,
+                                                const struct link *link, struct str uri)
+{
+    TAILQ_FOREACH_SAFE (subscription, &audience->subscriptions, entry)
+        if (subscription->link == link && covers(str_from(subscription->uri), uri))
+            return subscription;
+    return NULL;
+}
+
+void audiences_update(const struct link *link, const struct incoming *notice)
+{
+    AUTO_BUFFER struct buffer scratch = {0};
+    struct str value = message_field(&notice->message, "uri"), uri = span_text(value, &scratch);
+    struct verdict verdict;
+    if (uri.len == 0 || uri.len > MAX_NAME_BYTES)
+        return;
+    policy_decide(link->access, &(struct question){SUBJECT_RESOURCE, uri, true, NO_STR}, &verdict);
+    if (verdict.ruling != RULING_ALLOWED)
+        return;
+    TAILQ_FOREACH_SAFE (audience, &link->principal->audiences, entry) {
+        const struct subscription *subscription = find_covering(audience, link, uri);
+        if (!subscription)
+            continue;
+        AUTO_WRITER struct writer public_uri = {0};
+        bool qualified = strcmp(subscription->asked, subscription->uri) != 0;
+        uri_write_qualified(&public_uri, value, qualified ? link->name : NULL);
+        AUTO_OUTGOING struct outgoing out = outgoing_from(notice->parcel);
+        write_notification(&out.writer, &notice->message, "uri", buffer_str(&public_uri.text),
+                           subscription_id(audience));
+        tell(audience, &out);
+    }
+}
+
+void audiences_log(const struct link *link, enum log_level level, const struct outgoing *message)
+{
+    TAILQ_FOREACH_SAFE (audience, &link->principal->audiences, entry)
+        if (audience->stream && caller_reaches(&audience->caller, link) &&
+            session_wants_log(audience->session, level))
+            tell(audience, message);
+}

@@ -1,0 +1,155 @@
+#include "gateway/link.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "gateway/listing.h"
+#include "gateway/watch.h"
+
+#include <stdio.h>
+
+#define FIRST_BACK_OFF (250 * MILLISECOND)
+enum { MAX_DOUBLINGS = 7 };
+
+static void retry(ON_EVENT(link))
+{
+    watches_resume(link);
+}
+
+struct link *link_new(struct principal *principal, const char *name)
+{
+    struct link *link = NEW(struct link);
+    link->principal = principal;
+    snprintf(link->name, sizeof link->name, "%s", name);
+    link->retry_timer = evtimer_new(principal->gateway->loop, retry, link);
+    return link;
+}
+
+void link_free(struct link *link, const char *reason)
+{
+    if (link->instance)
+        instance_end(link->instance, reason, true);
+    catalogue_clear(&link->catalogue);
+    map_clear(&link->watches, free);
+    access_free(&link->access);
+    event_free(link->retry_timer);
+    free(link->failure);
+    free(link);
+}
+
+void link_set_access(struct link *link, const struct policy_server *server, struct access *access)
+{
+    access_free(&link->access);
+    link->server = server;
+    link->access = access;
+    /* The admin may just have mended what was wrong. */
+    link->failures = 0;
+    link->retry_at = 0;
+    link_review_consent(link);
+}
+
+void link_review_consent(struct link *link)
+{
+    const struct principal *principal = link->principal;
+    const json_t *given = store_find_consent(principal->gateway->admin.store, principal->user,
+                                             principal->client, link->name);
+    bool consented =
+        principal->rules->consent_granted || (given && access_within(link->access, given));
+    if (consented && !link->consented) {
+        link->awaited_since = link->retry_at = 0;
+        link->failures = 0;
+    }
+    link->consented = consented;
+}
+
+const struct profile *link_profile(const struct link *link, bool bare)
+{
+    return bare ? access_bare_profile(link->access) : access_profile(link->access);
+}
+
+unsigned link_abilities(const struct link *link)
+{
+    (void)link;
+    return 0;
+}
+
+void link_review_instances(struct link *link)
+{
+    struct instance *instance = link->instance;
+    if (instance && instance->bare == link->consented)
+        instance_end(instance, link->consented ? "consent was given" : "consent was withdrawn",
+                     true);
+    else if (instance &&
+             !digest_equal(&instance->profile, &link_profile(link, instance->bare)->digest))
+        instance_end(instance, "the policy changed its sandbox", true);
+    catalogue_review(link);
+    watches_resume(link);
+}
+
+struct instance *link_instance(struct link *link, int64_t since)
+{
+    if (!link->instance && link->failed_at < since && clock_steady() >= link->retry_at)
+        link->instance = instance_start(link, !link->consented);
+    return link->instance;
+}
+
+void link_explain_failure(const struct link *link, struct buffer *out)
+{
+    buffer_printf(out, "Server \"%s\" is unavailable: %s", link->name,
+                  link->failure ? link->failure : "it has stopped");
+    int64_t wait = link->retry_at - clock_steady();
+    if (wait > 0)
+        buffer_printf(out, "; it can be started again in %.1f s", (double)wait / SECOND);
+}
+
+char *link_consent_command(const struct link *link)
+{
+    const struct principal *principal = link->principal;
+    const struct gateway_options *options = principal->gateway->options;
+    return options->consent_command(&options->origin, principal->user, principal->client,
+                                    link->name);
+}
+
+void link_await_consent(struct link *link)
+{
+    if (link->awaited_since)
+        return;
+    link->awaited_since = clock_wall();
+    AUTO_FREE char *command = link_consent_command(link);
+    if (!link->principal->gateway->options->transient)
+        log_line("%s awaits consent to use %s; to give it, run: %s", link->principal->client,
+                 link->name, command);
+}
+
+void link_instance_ready(struct link *link, struct instance *instance,
+                         const struct message *greeting)
+{
+    free(TAKE(link->failure));
+    link->skip_probe = instance->voice.revision != STATELESS;
+    catalogue_greet(link, instance, greeting);
+    principal_wake(link->principal);
+}
+
+void link_instance_ended(struct link *link, struct instance *instance)
+{
+    if (link->instance == instance)
+        link->instance = NULL;
+    principal_wake(link->principal);
+}
+
+void link_note_failure(struct link *link, const char *reason)
+{
+    free(link->failure);
+    link->failure = copy_text(str_from(reason));
+    link->failed_at = clock_steady();
+    /* A first crash costs no wait. A server that answers a call starts the count again. */
+    unsigned doublings = link->failures < MAX_DOUBLINGS + 1 ? link->failures : MAX_DOUBLINGS + 1;
+    int64_t wait = doublings ? FIRST_BACK_OFF << (doublings - 1) : 0;
+    link->failures++;
+    link->retry_at = link->failed_at + wait;
+    timer_start(link->retry_timer, wait + FIRST_BACK_OFF);
+    log_line("server %s failed for %s/%s: %s; see `postern logs %s`", link->name,
+             link->principal->user, link->principal->client, reason, link->name);
+    /* It may need what consent would give it, and without its tools no call will ever ask. */
+    if (!link->consented)
+        link_await_consent(link);
+}

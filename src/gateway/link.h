@@ -1,0 +1,61 @@
+/* One principal's use of one server: its access, its consent, its instance and what that offers. */
+#ifndef GATEWAY_LINK_H
+#define GATEWAY_LINK_H
+
+#include "gateway/catalogue.h"
+#include "gateway/principal.h"
+
+struct link {
+    struct principal *principal;
+    char name[MAX_SERVER_NAME + 1];
+    const struct policy_server *server;
+    struct access *access;
+    TAILQ_ENTRY(link) entry;
+
+    bool consented;
+    int64_t awaited_since; /* when a call first asked for consent, by the wall clock; or 0 */
+
+    struct instance *instance; /* bare until there is consent */
+    bool skip_probe;
+    struct catalogue catalogue;
+    struct map watches; /* how many audiences watch each URI */
+
+    char *failure; /* why the last instance was lost, until one is ready again */
+    unsigned failures;
+    int64_t failed_at, retry_at;
+    struct event *retry_timer;
+};
+
+struct link *link_new(struct principal *principal, const char *name);
+void link_free(struct link *link, const char *reason);
+
+/* Takes `access`. Then the two reviews follow. */
+void link_set_access(struct link *link, const struct policy_server *server, struct access *access);
+void link_review_consent(struct link *link);
+
+/* Ends an instance that no longer matches the access or the consent. */
+void link_review_instances(struct link *link);
+
+const struct profile *link_profile(const struct link *link, bool bare);
+
+/* What the server is told that its client can answer. */
+unsigned link_abilities(const struct link *link);
+
+/* The instance, started if need be. NULL, with `failure` set, if one has been lost at or after
+ * `since`, or if it is too soon to start another. */
+struct instance *link_instance(struct link *link, int64_t since);
+
+/* Says why link_instance gave none, for an agent. */
+void link_explain_failure(const struct link *link, struct buffer *out);
+
+/* What an admin runs to give consent. The caller frees it. */
+char *link_consent_command(const struct link *link);
+void link_await_consent(struct link *link);
+
+/* From the instance. */
+void link_instance_ready(struct link *link, struct instance *instance,
+                         const struct message *greeting);
+void link_instance_ended(struct link *link, struct instance *instance);
+void link_note_failure(struct link *link, const char *reason);
+
+#endif

@@ -1,0 +1,21 @@
+/* Keeps a server sending the changes that the principal's clients have subscribed to, over restarts
+ * and in either era. */
+#ifndef GATEWAY_WATCH_H
+#define GATEWAY_WATCH_H
+
+#include "gateway/link.h"
+
+/* `told` says that the server has had the client's own request for it. */
+void watch_add(struct link *link, struct str uri, bool told);
+void watch_remove(struct link *link, struct str uri);
+
+/* Whether an open stream waits for one of the server's resources. */
+bool watches_are_live(const struct link *link);
+
+/* Starts the server if so. */
+void watches_resume(struct link *link);
+
+/* Tells a new instance what is watched. */
+void watches_restore(struct instance *instance);
+
+#endif
