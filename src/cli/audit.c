@@ -113,7 +113,7 @@ static void fill_detail(struct buffer *out, const json_t *call)
     if (out->len == 0)
         add_cut(out, text_of(call, "arguments"), ARGUMENTS_WIDTH);
     if (number_of(call, "repeats") > 0)
-        buffer_printf(out, " (and %lld more times)", number_of(call, "repeats"));
+        buffer_printf(out, " (and %lld more refusals)", number_of(call, "repeats"));
 }
 
 static void fill_cell(struct buffer *out, const json_t *call, enum cell cell)
