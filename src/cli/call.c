@@ -40,10 +40,9 @@ static void add_mirrored_headers(const struct attempt *attempt, struct curl_slis
         !mirrors_read(&mirrors, find_schema(attempt, buffer_str(&tools))))
         return;
     for (size_t i = 0; i < mirrors.count; i++) {
-        AUTO_FREE char *name = format_text("Mcp-Param-%s", mirrors.items[i].header);
         AUTO_BUFFER struct buffer value = {0};
         if (mirror_text(&mirrors.items[i], attempt->arguments, &value))
-            headers_add(headers, name, buffer_str(&value));
+            headers_add(headers, mirrors.items[i].header, buffer_str(&value));
     }
 }
 
