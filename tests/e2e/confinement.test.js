@@ -39,11 +39,9 @@ class Canary {
     assert.match(String(error), expected, `${tool} ${JSON.stringify(args)} gave ${error}`);
   }
 
-  // Why its sandbox does not start.
-  async refusal() {
+  async doesNotStart() {
     const answer = await this.agent.call('canary__env', {});
     assert.ok(answer.error ?? answer.result.isError, 'the sandbox started');
-    return JSON.stringify(answer);
   }
 }
 
@@ -118,7 +116,9 @@ const checks = {
     const project = site.mkdir('project');
     const { canary, gateway } = await start({ write: [project] });
     const status = await canary.can('read', { path: '/proc/self/status' });
-    for (const set of ['CapEff', 'CapPrm', 'CapBnd']) assert.match(statusField(status, set), /^0+$/);
+    for (const set of ['CapEff', 'CapPrm', 'CapBnd']) {
+      assert.match(statusField(status, set), /^0+$/);
+    }
     assert.equal(statusField(status, 'NoNewPrivs'), '1');
 
     const uids = [hostUid(gateway.pid), hostUid(canaryPids(site)[0])];
@@ -133,9 +133,13 @@ const checks = {
     await canary.cannot('socket', { family: 40, type: 1 }, /ENOSYS/); // vsock
 
     const file = `${project}/program`;
-    for (const mode of [SETUID, SETGID]) await canary.cannot('write', { path: file, mode }, /EPERM/);
+    for (const mode of [SETUID, SETGID]) {
+      await canary.cannot('write', { path: file, mode }, /EPERM/);
+    }
     await canary.can('write', { path: file });
-    for (const mode of [SETUID, SETGID]) await canary.cannot('chmod', { path: file, mode }, /EPERM/);
+    for (const mode of [SETUID, SETGID]) {
+      await canary.cannot('chmod', { path: file, mode }, /EPERM/);
+    }
     await canary.can('chmod', { path: file, mode: 0o755 });
   },
 
@@ -159,13 +163,19 @@ const checks = {
   async 'a symlink planted under a write grant leads nowhere'({ site, start }) {
     const secret = site.write('outside/secret.txt', 'secret');
     const docs = site.mkdir('project/docs');
-    const { gateway, canary, as } = await start({ read: [docs] }, { write: [site.path('project')] });
-    const writer = await as('b');
+    const grants = [{ read: [docs] }, { write: [site.path('project')] }];
+    const first = await start(...grants);
+    await first.canary.can('list', { path: docs });
+    const writer = await first.as('b');
     await writer.can('remove', { path: docs });
     await writer.can('symlink', { path: docs, to: path.dirname(secret) });
     await writer.cannot('read', { path: `${docs}/secret.txt` }, /ENOENT/);
-    await canary.refusal();
-    await gateway.waitForLog(/docs is a symbolic link in a folder that a server may write/);
+    await first.canary.cannot('read', { path: `${docs}/secret.txt` }, /ENOENT/);
+
+    await first.gateway.stop();
+    const { gateway, canary } = await start(...grants);
+    await canary.doesNotStart();
+    await gateway.waitForLog(/docs is a symbolic link in a folder that a server may write/, 0);
   },
 
   async 'hidden files and the state folder cannot be read, by any name'({ site, start }) {
@@ -220,7 +230,8 @@ const checks = {
       await canary.cannot('write', { path: file }, /EROFS/);
     }
     for (const name of ['.git', '.git/hooks', '.mcp.json', 'nested']) {
-      await canary.cannot('rename', { path: `${project}/${name}`, to: `${project}/${name}2` }, /EBUSY/);
+      const file = `${project}/${name}`;
+      await canary.cannot('rename', { path: file, to: `${file}2` }, /EBUSY/);
     }
     assert.deepEqual(fs.readdirSync(project, { recursive: true }), before);
     await canary.can('write', { path: `${project}/.git/index` });
@@ -235,8 +246,8 @@ const checks = {
     const { canary, gateway } = await start();
     await canary.cannot('connect', { port }, /ECONNREFUSED/);
     await canary.cannot('connect', { port: Number(gateway.port) }, /ECONNREFUSED/);
-    const devices = await canary.can('read', { path: '/proc/net/route' });
-    assert.equal(devices.trim().split('\n').length, 1, 'a heading and no route');
+    const routes = await canary.can('read', { path: '/proc/net/route' });
+    assert.equal(routes.trim().split('\n').length, 1, 'a heading and no route');
     for (const address of [{ port }, { path: '/tmp/own.sock' }, { path: '@own' }]) {
       await canary.can('listen', address);
       await canary.can('connect', address);
@@ -265,7 +276,7 @@ const checks = {
     await canary.cannot('write', { path: `${folder}/pipe` }, /EACCES/);
   },
 
-  async "a HOME lasts, and other principals' files and processes are out of sight"({ site, start }) {
+  async "a HOME lasts, and others' files and processes are out of sight"({ site, start }) {
     const { canary, gateway, as } = await start();
     await canary.can('write', { path: `${HOME}/memory`, text: 'kept' });
     await canary.can('write', { path: '/tmp/scratch' });
