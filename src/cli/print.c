@@ -108,7 +108,7 @@ void table_print(const struct table *table)
     for (const char *cell = first; cell < end; cell += strlen(cell) + 1) {
         if (cell_width(cell) > widths[column])
             widths[column] = cell_width(cell);
-        column = (column + 1) % table->columns;
+        column = column + 1 < table->columns ? column + 1 : 0;
     }
     column = 0;
     for (const char *cell = first; cell < end; cell += strlen(cell) + 1) {
@@ -116,7 +116,7 @@ void table_print(const struct table *table)
             puts(cell);
         else
             printf("%s%*s", cell, widths[column] - cell_width(cell) + COLUMN_GAP, "");
-        column = (column + 1) % table->columns;
+        column = column + 1 < table->columns ? column + 1 : 0;
     }
 }
 

@@ -288,7 +288,7 @@ for (const up of [false, true]) {
       assert.equal((await listing(site, 'token', 'list')).length, created);
 
       empty();
-      await site.token('agent');
+      await waitUntil(async () => (await site.run(['token', 'create', 'agent'])).status === 0);
       // sqlite3 would resolve the path, and so leave the namespace.
       const trail = site.mkdir('trail');
       await gateway?.stop();
