@@ -16,7 +16,10 @@ static void *or_stop(void *memory)
 
 void *allocate(size_t count, size_t size)
 {
-    return or_stop(calloc(count ? count : 1, size ? size : 1));
+    /* calloc passes by the thread's cache of small blocks, and takes a lock. */
+    void *memory = reallocate(NULL, count, size);
+    explicit_bzero(memory, count * size);
+    return memory;
 }
 
 void *reallocate(void *memory, size_t count, size_t size)

@@ -24,12 +24,6 @@ static void charge(struct exchange *exchange, size_t bytes)
         *exchange->account += bytes - take_as(exchange->charged, bytes);
 }
 
-static void wake(struct exchange *exchange)
-{
-    if (take_as(exchange->suspended, false))
-        connection_resume(exchange->connection);
-}
-
 static void tell_closed(struct exchange *exchange)
 {
     const struct exchange_listener *listener = TAKE(exchange->listener);
@@ -41,7 +35,7 @@ void exchange_drop(struct exchange *exchange)
 {
     exchange->dropped = true;
     tell_closed(exchange);
-    wake(exchange);
+    connection_wake(exchange->connection);
 }
 
 /* Returns false if there is nobody left to wait for. */
@@ -50,7 +44,7 @@ static bool suspend(struct exchange *exchange)
     if (exchange->connection->hung_up)
         return false;
     MHD_suspend_connection(exchange->connection->handle);
-    exchange->suspended = true;
+    connection_set_phase(exchange->connection, PHASE_SUSPENDED);
     if (exchange->request.accepts_stream)
         timer_start(&exchange->keep_alive,
                     exchange->streaming ? KEEP_ALIVE_EVERY : OPEN_STREAM_AFTER);
@@ -70,13 +64,13 @@ static void add_event(struct exchange *exchange, const struct outgoing *message)
         outgoing_enqueue(message, exchange->output);
     add_text(exchange, STR("\n\n"));
     charge(exchange, evbuffer_get_length(exchange->output));
-    wake(exchange);
+    connection_wake(exchange->connection);
 }
 
 static void keep_alive(ON_EVENT(context))
 {
     struct exchange *exchange = context;
-    if (exchange->suspended)
+    if (exchange->phase == PHASE_SUSPENDED)
         add_event(exchange, NULL);
 }
 
@@ -99,7 +93,7 @@ void exchange_reply(struct exchange *exchange, unsigned status, const struct out
     else if (message)
         outgoing_enqueue(message, exchange->output);
     charge(exchange, evbuffer_get_length(exchange->output));
-    wake(exchange);
+    connection_wake(exchange->connection);
 }
 
 void exchange_accept(struct exchange *exchange, const struct exchange_listener *listener,
@@ -196,7 +190,7 @@ static bool should_drain(const struct exchange *exchange)
 }
 
 /* libmicrohttpd calls this with the headers, with each piece of the body, at the body's end, and
- * again after each resume until a response is queued. */
+ * again on each pass until a response is queued. */
 enum MHD_Result exchange_handle(void *unused, struct MHD_Connection *handle, const char *path,
                                 const char *method, const char *version, const char *upload,
                                 size_t *upload_len, void **slot)
@@ -207,6 +201,7 @@ enum MHD_Result exchange_handle(void *unused, struct MHD_Connection *handle, con
         struct connection *connection =
             MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
         *slot = exchange = &connection->exchange;
+        connection_set_phase(connection, PHASE_MOVING);
         http_request_read(&exchange->request, handle, method, path, version);
         connection_begin(connection);
         /* A response that is queued this early also closes the connection. */
@@ -224,12 +219,13 @@ enum MHD_Result exchange_handle(void *unused, struct MHD_Connection *handle, con
         return MHD_NO;
     if (exchange->ended || exchange->streaming)
         return queue_response(exchange);
-    return suspend(exchange) ? MHD_YES : MHD_NO;
+    return connection_may_linger(exchange->connection) || suspend(exchange) ? MHD_YES : MHD_NO;
 }
 
 static void reset(struct exchange *exchange)
 {
     tell_closed(exchange);
+    connection_set_phase(exchange->connection, PHASE_NONE);
     event_del(&exchange->keep_alive);
     evbuffer_drain(exchange->output, evbuffer_get_length(exchange->output));
     charge(exchange, 0);

@@ -9,6 +9,14 @@
 
 enum { MAX_RESPONSE_HEADERS = 6 };
 
+enum phase {
+    PHASE_NONE,
+    PHASE_MOVING,    /* libmicrohttpd reads or writes it */
+    PHASE_LINGERING, /* its owner has not replied, and it is asked again on each pass */
+    PHASE_SUSPENDED,
+    PHASE_COUNT,
+};
+
 struct exchange {
     struct connection *connection;
     struct http_request request;
@@ -16,7 +24,9 @@ struct exchange {
     void *owner;
     size_t *account, charged;
 
-    bool body_done, suspended;
+    enum phase phase;
+    int64_t lingering_since;
+    bool body_done;
     bool streaming, ended, dropped;
     unsigned status;
     struct {
@@ -42,7 +52,9 @@ struct connection {
 /* http_server.c */
 void connection_claim(struct connection *connection);
 void connection_unclaim(struct connection *connection);
-void connection_resume(struct connection *connection);
+void connection_set_phase(struct connection *connection, enum phase phase);
+bool connection_may_linger(struct connection *connection);
+void connection_wake(struct connection *connection);
 void connection_begin(struct connection *connection);
 
 /* http_request.c */

@@ -22,6 +22,7 @@ enum {
 
 /* A connection that goes this long without a known caller's request is closed, however it drips. */
 #define UNCLAIMED_LIMIT (STALL_SECONDS * SECOND)
+#define LINGER_LIMIT (10 * MILLISECOND)
 #define ACCEPT_PAUSE (100 * MILLISECOND)
 
 struct shard {
@@ -29,7 +30,9 @@ struct shard {
     struct MHD_Daemon *daemon;
     struct event *readable, *timer;
     bool secure, retired;
-    size_t count;
+    size_t count, in_phase[PHASE_COUNT];
+    bool just_completed, crowded;
+    int64_t now;
     TAILQ_HEAD(, connection) connections;
     TAILQ_ENTRY(shard) link;
 };
@@ -73,9 +76,37 @@ void connection_unclaim(struct connection *connection)
         timer_start(server->sweep_timer, UNCLAIMED_LIMIT);
 }
 
-void connection_resume(struct connection *connection)
+void connection_set_phase(struct connection *connection, enum phase phase)
 {
-    MHD_resume_connection(connection->handle);
+    struct shard *shard = connection->shard;
+    shard->in_phase[take_as(connection->exchange.phase, phase)]--;
+    shard->in_phase[phase]++;
+    shard->just_completed |= phase == PHASE_NONE;
+}
+
+/* Suspending and resuming cost four system calls, which is a third of a quick call. So a request
+ * first just goes unanswered for a moment, and libmicrohttpd asks about it again on each pass. */
+bool connection_may_linger(struct connection *connection)
+{
+    const struct shard *shard = connection->shard;
+    struct exchange *exchange = &connection->exchange;
+    if (shard->secure || shard->crowded)
+        return false;
+    if (exchange->phase != PHASE_LINGERING) {
+        connection_set_phase(connection, PHASE_LINGERING);
+        exchange->lingering_since = shard->now;
+    }
+    return shard->now - exchange->lingering_since < LINGER_LIMIT;
+}
+
+void connection_wake(struct connection *connection)
+{
+    enum phase phase = connection->exchange.phase;
+    if (phase < PHASE_LINGERING)
+        return;
+    if (phase == PHASE_SUSPENDED)
+        MHD_resume_connection(connection->handle);
+    connection_set_phase(connection, PHASE_MOVING);
     run_soon(connection->shard->timer);
 }
 
@@ -112,7 +143,7 @@ static void notice_hang_ups(ON_EVENT(context))
     for (int i = 0; i < count; i++) {
         struct connection *connection = events[i].data.ptr;
         connection->hung_up = true;
-        if (connection->exchange.suspended)
+        if (connection->exchange.phase >= PHASE_LINGERING)
             exchange_drop(&connection->exchange);
     }
 }
@@ -128,6 +159,7 @@ static struct connection *connection_new(struct shard *shard, struct MHD_Connect
     exchange_setup(connection, server->loop);
     TAILQ_INSERT_TAIL(&shard->connections, connection, shard_link);
     shard->count++;
+    shard->in_phase[PHASE_NONE]++;
     server->count++;
     connection_unclaim(connection);
     struct epoll_event watch = {EPOLLRDHUP | EPOLLONESHOT, {.ptr = connection}};
@@ -143,6 +175,7 @@ static void connection_free(struct connection *connection)
     connection_claim(connection);
     TAILQ_REMOVE(&connection->shard->connections, connection, shard_link);
     connection->shard->count--;
+    connection->shard->in_phase[PHASE_NONE]--;
     connection->server->count--;
     free(connection);
 }
@@ -165,16 +198,25 @@ static void shard_free(struct shard *shard)
     free(shard);
 }
 
-/* Returns the milliseconds until the daemon needs to run again, or -1 for never. */
+/* Returns how long until the daemon needs to run again, or -1 for never. While a request lingers,
+ * the daemon always says "at once", which is true only if some other one is moving. */
 static int64_t run_daemon(struct shard *shard)
 {
-    MHD_UNSIGNED_LONG_LONG wait = 0;
-    for (int pass = 0; pass < PASSES_PER_TURN && wait == 0; pass++) {
+    shard->now = clock_steady();
+    for (int pass = 0; pass < PASSES_PER_TURN; pass++) {
+        MHD_UNSIGNED_LONG_LONG wait = 0;
+        shard->just_completed = false;
         MHD_run(shard->daemon);
-        if (MHD_get_timeout(shard->daemon, &wait) == MHD_NO)
-            return -1;
+        bool timed = MHD_get_timeout(shard->daemon, &wait) == MHD_YES;
+        bool moving = shard->in_phase[PHASE_MOVING] > 0 || shard->just_completed;
+        if (!timed || wait > 0 || (!moving && shard->in_phase[PHASE_LINGERING] > 0)) {
+            shard->crowded = false;
+            return !timed ? -1 : wait > 0 ? (int64_t)wait * MILLISECOND : LINGER_LIMIT;
+        }
     }
-    return (int64_t)wait;
+    /* A stalled transfer must not make the loop spin, so only the daemon can tell from here on. */
+    shard->crowded = shard->in_phase[PHASE_MOVING] > 0;
+    return 0;
 }
 
 static void run_shard(ON_EVENT(context))
@@ -184,7 +226,7 @@ static void run_shard(ON_EVENT(context))
     if (shard->count == 0 && (shard->retired || shard != TAILQ_FIRST(&shard->server->shards)))
         shard_free(shard);
     else if (wait >= 0)
-        timer_start(shard->timer, wait * MILLISECOND);
+        timer_start(shard->timer, wait);
 }
 
 /* Paths stay as they were sent, so that "%00" or "%2F" cannot make one read as another. */
@@ -303,8 +345,10 @@ bool http_server_set_certificate(struct http_server *server, struct str certific
         if (shard->retired)
             run_soon(shard->timer);
     }
-    certificate_text = take_as(server->certificate, certificate_text);
-    key_text = take_as(server->key, key_text);
+    free(server->certificate);
+    free(server->key);
+    server->certificate = TAKE(certificate_text);
+    server->key = TAKE(key_text);
     return true;
 }
 

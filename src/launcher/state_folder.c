@@ -1,23 +1,13 @@
 /* Opens the state folder, and makes it private to the gateway's user. */
 #include "launcher/privilege.h"
 
+#include "base/folder.h"
 #include "base/memory.h"
 #include "sandbox/account.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-
-static bool make_folders(const char *path, struct error *err)
-{
-    AUTO_FREE char *prefix = format_text("%s/", path);
-    for (char *slash = prefix; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        if (mkdir(prefix, S_IRWXU) < 0 && errno != EEXIST)
-            return error_errno(err, "cannot create %s", prefix);
-    }
-    return true;
-}
 
 static bool visit_entries(int fd, bool (*visit)(int fd, const char *name, const void *context),
                           const void *context)
@@ -84,7 +74,7 @@ static bool make_private(int fd, struct account owner, struct error *err)
 bool state_folder_open(const char *path, bool create, int *fd, struct error *err)
 {
     struct accounts accounts;
-    if (!accounts_find(&accounts, err) || (create && !make_folders(path, err)))
+    if (!accounts_find(&accounts, err) || (create && !folder_create(path, err)))
         return false;
     AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
