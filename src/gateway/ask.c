@@ -3,8 +3,7 @@
 void ask_receive(struct instance *instance, const struct incoming *request)
 {
     /* A server that asks and never reads must not fill the gateway's memory. */
-    if (instance->transport->kind->backlog(instance->transport) >
-        policy_of(instance->gateway)->max_message)
+    if (instance_is_behind(instance))
         return;
     AUTO_OUTGOING struct outgoing out = {0};
     if (span_is(request->message.method, "ping")) {

@@ -7,7 +7,8 @@
 
 #define ALL_CHANGES (OFFER_TOOL_CHANGES | OFFER_PROMPT_CHANGES | OFFER_RESOURCE_CHANGES)
 #define GREETING_PATIENCE (8 * SECOND)
-enum { MAX_SUBSCRIPTIONS = 256 };
+#define MAX_SUBSCRIBED_BYTES (4 * MIB)
+enum { MAX_SUBSCRIPTIONS = 256, SUBSCRIPTION_OVERHEAD = 128 };
 
 static struct audience *audience_new(const struct caller *caller)
 {
@@ -37,18 +38,31 @@ static struct subscription *find(const struct audience *audience, const struct l
     return NULL;
 }
 
+static size_t weight_of(const struct subscription *subscription)
+{
+    return strlen(subscription->asked) + SUBSCRIPTION_OVERHEAD;
+}
+
+/* `audience` may be NULL. */
+static bool is_full(const struct principal *principal, const struct audience *audience)
+{
+    return principal->subscribed >= MAX_SUBSCRIBED_BYTES ||
+           (audience && audience->subscription_count == MAX_SUBSCRIPTIONS);
+}
+
 static bool subscribe(struct audience *audience, struct link *link, struct str uri,
                       struct str asked, bool told)
 {
     if (find(audience, link, uri))
         return true;
-    if (audience->subscription_count == MAX_SUBSCRIPTIONS)
+    if (is_full(link->principal, audience))
         return false;
     struct subscription *subscription = NEW(struct subscription);
     *subscription =
         (struct subscription){.link = link, .uri = copy_text(uri), .asked = copy_text(asked)};
     TAILQ_INSERT_TAIL(&audience->subscriptions, subscription, entry);
     audience->subscription_count++;
+    link->principal->subscribed += weight_of(subscription);
     watch_add(link, uri, told);
     watches_resume(link);
     return true;
@@ -58,6 +72,7 @@ static void unsubscribe(struct audience *audience, struct subscription *subscrip
 {
     TAILQ_REMOVE(&audience->subscriptions, subscription, entry);
     audience->subscription_count--;
+    audience->caller.principal->subscribed -= weight_of(subscription);
     watch_remove(subscription->link, str_from(subscription->uri));
     free(subscription->uri);
     free(subscription->asked);
@@ -203,8 +218,9 @@ void audience_subscribe(struct call *call)
     const struct audience *audience = call->session->audience;
     if (catalogue_need_greeting(call->link, call->arrived) == PENDING)
         return;
-    if (audience && audience->subscription_count == MAX_SUBSCRIPTIONS) {
-        call_fail(call, "error", FAULT_OVERLOADED, "A session may have at most %d subscriptions",
+    if (is_full(call->caller.principal, audience)) {
+        call_fail(call, "error", FAULT_OVERLOADED,
+                  "A session may have at most %d subscriptions, and a client 4 MiB of them",
                   MAX_SUBSCRIPTIONS);
     } else if (catalogue->revision != STATELESS) {
         relay_start(call);

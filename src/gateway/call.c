@@ -89,11 +89,14 @@ struct call *call_new(struct post *post, struct parcel *parcel)
 }
 
 /* Where a request has no arguments, its params are what an auditor wants to see; but never the
- * answers and state of a later round. */
+ * answers and state of a later round. Those of a list or a discovery say nothing. */
 static struct str recorded_arguments(const struct request *request)
 {
-    return request->method && request->method->action != ACTION_USE ? request->message.body
-                                                                    : request->arguments;
+    if (!request->method || request->method->action == ACTION_USE)
+        return request->arguments;
+    enum action action = request->method->action;
+    bool discovers = action == ACTION_GREET && request->revision == STATELESS;
+    return action == ACTION_LIST || discovers ? NO_STR : request->message.body;
 }
 
 void call_start(struct call *call)
@@ -275,7 +278,7 @@ void call_orphan(struct call *call)
     TAILQ_REMOVE(&call->post->calls, call, post_entry);
     call->post = NULL;
     /* A handshake client cancels by notification, so what a server has begun is left to finish. */
-    if (call->request.revision == STATELESS || call->stage < STAGE_RECORDING)
+    if (call->request.revision == STATELESS || call->stage != STAGE_RUNNING)
         call_cancel(call, "The client disconnected");
 }
 

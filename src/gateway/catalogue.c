@@ -9,6 +9,9 @@
 
 #define NOTE_LASTS (30 * DAY)
 
+/* Every caller waits while a note is written. */
+#define MAX_NOTE (2 * MIB)
+
 /* Not every server announces its changes, so a running one is asked again now and then. */
 #define REFRESH_AFTER (30 * SECOND)
 
@@ -28,8 +31,11 @@ static struct str note_key(const struct link *link, const char *part, struct buf
 static void save(const struct link *link, const char *part, const struct buffer *json)
 {
     AUTO_BUFFER struct buffer key = {0};
-    store_put_note(store_of(link), note_key(link, part, &key), buffer_str(json),
-                   clock_wall() + NOTE_LASTS);
+    if (json->len > MAX_NOTE)
+        store_drop_note(store_of(link), note_key(link, part, &key));
+    else
+        store_put_note(store_of(link), note_key(link, part, &key), buffer_str(json),
+                       clock_wall() + NOTE_LASTS);
 }
 
 static bool load(const struct link *link, const char *part, struct buffer *json)

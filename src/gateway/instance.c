@@ -13,6 +13,9 @@
 #define FIRST_ID 1000000000
 #define BARE_IDLE_LIMIT (2 * SECOND)
 
+/* A batch is handled in one turn of the loop. */
+enum { MAX_BATCH = 2048 };
+
 static int64_t idle_limit(const struct instance *instance)
 {
     return instance->bare ? BARE_IDLE_LIMIT : instance->link->server->idle_limit;
@@ -29,6 +32,11 @@ static void check_idle(ON_EVENT(context))
         timer_start(instance->timer, left < MINUTE ? left : MINUTE);
     else
         instance_end(instance, "it was idle", false);
+}
+
+static void renew_listen(ON_EVENT(instance))
+{
+    watches_renew(instance);
 }
 
 static void open_transport(struct instance *instance)
@@ -54,11 +62,12 @@ struct instance *instance_start(struct link *link, bool bare)
         .link = link,
         .gateway = link->principal->gateway,
         .bare = bare,
-        .profile = link_profile(link, bare)->digest,
+        .profile = access_profile(link->access)->digest,
         .started = clock_wall(),
         .last_id = FIRST_ID,
     };
     instance->timer = evtimer_new(instance->gateway->loop, check_idle, instance);
+    instance->listen_timer = evtimer_new(instance->gateway->loop, renew_listen, instance);
     TAILQ_INIT(&instance->waiting);
     TAILQ_INIT(&instance->running);
     open_transport(instance);
@@ -86,6 +95,7 @@ void instance_end(struct instance *instance, const char *reason, bool at_once)
     link_instance_ended(link, instance);
     close_transport(instance, reason, at_once);
     event_free(instance->timer);
+    event_free(instance->listen_timer);
     for (struct query *query;
          (query = TAILQ_FIRST(&instance->running)) || (query = TAILQ_FIRST(&instance->waiting));)
         query_fail(query, reason);
@@ -164,6 +174,12 @@ void instance_send(struct instance *instance, const struct outgoing *message)
         instance->transport->kind->send(instance->transport, message, NULL);
 }
 
+bool instance_is_behind(const struct instance *instance)
+{
+    return instance->transport->kind->backlog(instance->transport) >
+           policy_of(instance->gateway)->max_message;
+}
+
 void query_cancel(struct query *query, const char *reason)
 {
     struct instance *instance = query->instance;
@@ -236,7 +252,10 @@ bool instance_receive(struct instance *instance, struct str text,
         return receive_one(instance, text, scanner, parcel, err);
 
     struct span_cursor batch = span_elements(str_trim(text));
+    size_t count = 0;
     for (struct str element; instance->link && span_next_element(&batch, &element);) {
+        if (++count > MAX_BATCH)
+            return error_set(err, "a batch may hold at most %d messages", MAX_BATCH);
         CLEANUP(json_scan_free) struct json_scanner own = {0};
         if (!json_scan_finish(&own, element, err) ||
             !receive_one(instance, element, &own, parcel, err))

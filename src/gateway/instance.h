@@ -50,7 +50,7 @@ struct instance {
     struct gateway *gateway;
     struct transport *transport;
     bool bare;             /* a throwaway, to read definitions from before consent */
-    struct digest profile; /* that it was started with */
+    struct digest profile; /* of the access that it was started for, even if it is bare */
     int pid;
     int64_t started, record_id;
 
@@ -60,6 +60,7 @@ struct instance {
     unsigned offers;
     enum log_level log_level; /* that a handshake server has been asked for */
     struct query *listen;     /* for a stateless server's notifications */
+    struct event *listen_timer;
 
     struct query_list waiting, running;
     size_t busy; /* queries that are not in the background */
@@ -92,6 +93,9 @@ void query_forget(struct query *query);
 
 /* Sends a notification or a response. */
 void instance_send(struct instance *instance, const struct outgoing *message);
+
+/* Whether the server has left more than the largest message unread. */
+bool instance_is_behind(const struct instance *instance);
 
 /* Sends a request whose answer does not matter. */
 void instance_run_errand(struct instance *instance, const char *method, struct str fields);

@@ -3,6 +3,7 @@
 #include "gateway/judge.h"
 
 #include "base/text.h"
+#include "gateway/relay.h"
 #include "gateway/route.h"
 
 /* Below the minute after which most clients give up. */
@@ -164,7 +165,10 @@ void judge_again(struct call *call)
         call_fail(call, "cancelled", FAULT_REFUSED,
                   "The token has expired, or its access has been revoked");
     } else if (call->stage > STAGE_JUDGING && call->request.list != LIST_COUNT &&
-               decide(call, &verdict) && !call->link->consented) {
-        refuse_without_consent(call, "has been withdrawn");
+               decide(call, &verdict)) {
+        if (!call->link->consented)
+            refuse_without_consent(call, "has been withdrawn");
+        else if (call->relay)
+            relay_limit_time(call->relay);
     }
 }

@@ -15,6 +15,15 @@ static void retry(ON_EVENT(link))
     watches_resume(link);
 }
 
+/* Lets even the calls that are already waiting try again. */
+static void forgive_failures(struct link *link)
+{
+    link->failures = 0;
+    link->failed_at = link->retry_at = 0;
+    for (enum list list = 0; list < LIST_COUNT; list++)
+        link->catalogue.sections[list].failed_at = 0;
+}
+
 struct link *link_new(struct principal *principal, const char *name)
 {
     struct link *link = NEW(struct link);
@@ -42,8 +51,7 @@ void link_set_access(struct link *link, const struct policy_server *server, stru
     link->server = server;
     link->access = access;
     /* The admin may just have mended what was wrong. */
-    link->failures = 0;
-    link->retry_at = 0;
+    forgive_failures(link);
     link_review_consent(link);
 }
 
@@ -55,8 +63,8 @@ void link_review_consent(struct link *link)
     bool consented =
         principal->rules->consent_granted || (given && access_within(link->access, given));
     if (consented && !link->consented) {
-        link->awaited_since = link->retry_at = 0;
-        link->failures = 0;
+        link->awaited_since = 0;
+        forgive_failures(link);
     }
     link->consented = consented;
 }
@@ -78,9 +86,10 @@ void link_review_instances(struct link *link)
     if (instance && instance->bare == link->consented)
         instance_end(instance, link->consented ? "consent was given" : "consent was withdrawn",
                      true);
-    else if (instance &&
-             !digest_equal(&instance->profile, &link_profile(link, instance->bare)->digest))
+    else if (instance && !digest_equal(&instance->profile, &access_profile(link->access)->digest))
         instance_end(instance, "the policy changed its sandbox", true);
+    else if (instance)
+        run_soon(instance->timer); /* its idle limit may have changed */
     catalogue_review(link);
     watches_resume(link);
 }

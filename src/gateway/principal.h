@@ -24,6 +24,7 @@ struct principal {
     struct map listings;
 
     size_t post_count, buffered;
+    size_t subscribed; /* bytes, in all its subscriptions */
     struct rate_meter rates;
     struct ledger ledger;
     struct event *wake_timer;

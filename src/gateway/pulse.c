@@ -38,7 +38,7 @@ static void replied_badly(struct query *query, const char *reason)
 
 static void has_hung(ON_EVENT(instance))
 {
-    instance_restart(instance, "it stopped answering after a call timed out");
+    instance_restart(instance, "it stopped answering");
 }
 
 void pulse_check(struct instance *instance)

@@ -18,6 +18,13 @@ void relay_ask_for_logs(struct instance *instance, enum log_level level)
     instance_run_errand(instance, "logging/setLevel", str_from(fields));
 }
 
+void relay_limit_time(struct relay *relay)
+{
+    struct call *call = relay->call;
+    if (relay->sent)
+        timer_start(&call->timer, relay->sent + call->link->server->call_limit - clock_steady());
+}
+
 static void write_call(struct query *query, struct str id, struct outgoing *out)
 {
     struct instance *instance = query->instance;
@@ -32,7 +39,8 @@ static void write_call(struct query *query, struct str id, struct outgoing *out)
     write_forwarded(&out->writer, &call->request, &forwarding);
     instance->calls++;
     call->sandbox_id = instance->record_id;
-    timer_start(&call->timer, call->link->server->call_limit);
+    call->relay->sent = clock_steady();
+    relay_limit_time(call->relay);
 }
 
 static unsigned status_of(const struct call *call, const struct message *reply)

@@ -8,10 +8,14 @@ struct relay {
     struct query query;
     struct call *call;
     struct instance *instance;
+    int64_t sent; /* 0 until then */
 };
 
 /* Sends a recorded call, once, and answers it with the server's reply. */
 void relay_start(struct call *call);
+
+/* Applies the server's time limit, as the policy has it now. */
+void relay_limit_time(struct relay *relay);
 void relay_time_out(struct call *call);
 
 /* Cancels it at the server if it still runs there. Accepts an empty slot. */

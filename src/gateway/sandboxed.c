@@ -65,7 +65,8 @@ static void pipe_enlarge(struct pipe_end *end)
 static void write_queue(ON_EVENT(context))
 {
     struct sandboxed *self = context;
-    if (self->input.fd < 0)
+    /* With nothing to write, evbuffer_write fails and leaves an old errno. */
+    if (self->input.fd < 0 || evbuffer_get_length(self->queue) == 0)
         return;
     if (evbuffer_get_length(self->queue) > READ_STEP)
         pipe_enlarge(&self->input);
@@ -99,11 +100,6 @@ static void set_reading(struct sandboxed *self, bool reading)
     }
 }
 
-static void end_pause(ON_EVENT(self))
-{
-    set_reading(self, true);
-}
-
 static void count_noise(struct sandboxed *self, size_t bytes)
 {
     if (self->paused ||
@@ -124,6 +120,7 @@ static void discard_line(struct sandboxed *self, struct str line, const char *re
 {
     struct instance *instance = self->transport.instance;
     if (instance && str_starts_with(str_trim(line), STR("{"))) {
+        count_noise(self, instance->busy * NOISE_PER_LINE);
         TAILQ_FOREACH_SAFE (query, &instance->running, entry) {
             struct number_id id;
             if (line_answers(line, number_id(&id, query->id))) {
@@ -155,7 +152,7 @@ static void take_line(struct sandboxed *self, enum line_kind kind, struct str li
         size_t running = instance->busy;
         if (instance_receive(instance, line, &self->lines.scanner, parcel, err)) {
             if (instance->busy == running)
-                count_noise(self, 0);
+                count_noise(self, line.len);
             return;
         }
         error_wrap(err, "its reply is not valid JSON-RPC");
@@ -174,6 +171,26 @@ static bool read_into(struct pipe_end *end, struct buffer *buffer, size_t step)
     return got > 0;
 }
 
+/* A pause takes effect between lines, since one read can bring tens of thousands. The last lines of
+ * a sandbox that has ended cannot wait. */
+static void take_lines(struct sandboxed *self)
+{
+    self->lines.limit = policy_of(self->gateway)->max_message;
+    struct str line;
+    struct error err;
+    for (enum line_kind kind; self->transport.instance && (!self->paused || !self->id) &&
+                              (kind = lines_next(&self->lines, &line, &err)) != LINE_NONE;)
+        take_line(self, kind, line, &err);
+}
+
+static void end_pause(ON_EVENT(context))
+{
+    struct sandboxed *self = context;
+    set_reading(self, true);
+    if (self->lines.bytes.len > 0)
+        take_lines(self);
+}
+
 static bool read_output(struct sandboxed *self)
 {
     struct lines *lines = &self->lines;
@@ -182,12 +199,7 @@ static bool read_output(struct sandboxed *self)
     if (!read_into(&self->output, &lines->bytes,
                    lines->bytes.len < READ_STEP ? READ_STEP : 4 * READ_STEP))
         return false;
-    lines->limit = policy_of(self->gateway)->max_message;
-    struct str line;
-    struct error err;
-    for (enum line_kind kind;
-         self->transport.instance && (kind = lines_next(lines, &line, &err)) != LINE_NONE;)
-        take_line(self, kind, line, &err);
+    take_lines(self);
     if (lines->too_long)
         count_noise(self, READ_STEP / 16);
     if (lines->bytes.len == 0 && lines->bytes.capacity > 2 * READ_STEP)
@@ -337,13 +349,15 @@ static void sandboxed_free(void *context)
 
 static void ended(struct sandboxed *self, struct launcher_event *event)
 {
+    map_remove(&self->gateway->sandboxes, id_key(&self->id));
+    self->id = 0;
     /* Its last reply and last words may still be in the pipes. */
+    if (self->lines.bytes.len > 0)
+        take_lines(self);
     for (int i = 0; i < LAST_READS && self->transport.instance && read_output(self); i++) {
     }
     for (int i = 0; i < LAST_READS && read_errors(self); i++) {
     }
-    map_remove(&self->gateway->sandboxes, id_key(&self->id));
-    self->id = 0;
     struct instance *instance = self->transport.instance;
     if (instance && event->stale)
         instance_restart(instance, "the policy changed");

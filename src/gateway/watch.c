@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "gateway/audience.h"
+#include "gateway/pulse.h"
 
 struct listen {
     struct query query;
@@ -11,7 +12,8 @@ struct listen {
 static struct instance *ready_instance(const struct link *link)
 {
     struct instance *instance = link->instance;
-    return instance && !instance->handshake && !instance->bare ? instance : NULL;
+    bool ready = instance && instance->transport && !instance->handshake && !instance->bare;
+    return ready ? instance : NULL;
 }
 
 static void write_uri(struct str uri, void *count, void *writer)
@@ -79,10 +81,21 @@ static void tell_of(struct instance *instance, const char *method, struct str ur
 static void tell_change(struct link *link, const char *method, struct str uri)
 {
     struct instance *instance = ready_instance(link);
-    if (instance && instance->voice.revision == STATELESS)
-        listen_anew(instance);
-    else if (instance)
+    if (!instance)
+        return;
+    /* Changes would pile up for ever before a server that does not read. */
+    if (instance_is_behind(instance))
+        pulse_check(instance);
+    if (instance->voice.revision == STATELESS)
+        run_soon(instance->listen_timer);
+    else
         tell_of(instance, method, uri);
+}
+
+void watches_renew(struct instance *instance)
+{
+    if (ready_instance(instance->link))
+        listen_anew(instance);
 }
 
 void watch_add(struct link *link, struct str uri, bool told)

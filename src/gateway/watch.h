@@ -18,4 +18,7 @@ void watches_resume(struct link *link);
 /* Tells a new instance what is watched. */
 void watches_restore(struct instance *instance);
 
+/* Tells a stateless server of all the changes of one turn of the loop at once. */
+void watches_renew(struct instance *instance);
+
 #endif
