@@ -4,7 +4,8 @@
 
 #include "auth/store.h"
 
-/* Whether a token that is in force stands anywhere in `text`. */
+/* Whether a token that is in force stands anywhere in `text`, or over 1000 texts that look like
+ * one. This catches accidents: an agent that means to pass its token on can always encode it. */
 bool token_is_in(const struct store *store, const char *text);
 
 /* `text` itself, or a copy in `scratch` with whatever looks like a token, even a cut one, starred.

@@ -44,12 +44,8 @@ static bool read_path(const char *path, struct caller *caller, struct fault *fau
                               "The endpoints are " ENDPOINT " and " ENDPOINT "/SERVER");
 }
 
-static bool challenge(struct exchange *exchange, bool presented, const char *reason,
-                      struct fault *fault)
+static bool challenge(const char *reason, struct fault *fault)
 {
-    exchange_add_header(exchange, "WWW-Authenticate",
-                        presented ? STR("Bearer error=\"invalid_token\"")
-                                  : STR("Bearer realm=\"postern\""));
     return fault_set(fault, FAULT_REFUSED, HTTP_UNAUTHORIZED, "%s", reason);
 }
 
@@ -61,18 +57,16 @@ static bool authenticate(struct gateway *gateway, struct exchange *exchange, str
     if (!str_split(exchange_request(exchange)->headers[HEADER_AUTHORIZATION], STR(" "), &scheme,
                    &presented) ||
         !str_is_anycase(scheme, "Bearer"))
-        return challenge(exchange, false, "The request has no bearer token", fault);
+        return challenge("The request has no bearer token", fault);
     const struct token *token = store_find_token(gateway->admin.store, str_trim(presented));
     if (!token)
-        return challenge(exchange, true, "The token was not issued by this gateway, or is revoked",
-                         fault);
+        return challenge("The token was not issued by this gateway, or is revoked", fault);
     caller->principal = principal_get(gateway, token->user, token->client);
     memcpy(caller->token_id, token->id, sizeof caller->token_id);
     if (token->expires && token->expires <= clock_wall())
-        return challenge(exchange, true, "The token has expired", fault);
+        return challenge("The token has expired", fault);
     principals_review_at(gateway, token->expires);
-    return caller->principal->rules ||
-           challenge(exchange, true, "The token's client is not in the policy", fault);
+    return caller->principal->rules || challenge("The token's client is not in the policy", fault);
 }
 
 static bool is_json(struct str content_type)

@@ -89,9 +89,6 @@ static bool await_greetings(struct call *call)
 
 void greeting_answer(struct call *call)
 {
-    /* The session's id goes in a header, so no stream may open first. */
-    if (call->post)
-        exchange_keep_headers_open(call->post->exchange);
     if (!await_greetings(call))
         return;
     AUTO_WRITER struct writer result = {0};

@@ -59,8 +59,11 @@ static bool read_era(struct post *post, struct call *call, struct fault *fault)
     if (stateless)
         return request_read_stateless(request, version, fault);
     request->revision = NEWEST_HANDSHAKE;
-    if (opens)
+    if (opens) {
+        /* The session's id goes in a header, so no stream may open first. */
+        exchange_keep_headers_open(post->exchange);
         return true;
+    }
     if (!find_session(post, fault))
         return false;
     call->session = session_retain(post->session);
@@ -124,10 +127,12 @@ static void take_message(struct post *post, struct parcel *parcel)
     struct incoming incoming = {.parcel = parcel};
     struct error err;
     buffer_text(&parcel->bytes); /* before any span is taken, as it may move the bytes */
-    bool valid =
-        message_read(&incoming.message, buffer_str(&parcel->bytes), &parcel->scanner, &err) ||
-        fault_set(&refusal.fault, FAULT_INVALID_REQUEST, HTTP_BAD_REQUEST, "Invalid request: %s",
-                  err.message);
+    struct str text = buffer_str(&parcel->bytes);
+    /* An element of a valid batch can still have too many keys for an outline of its own. */
+    bool valid = (json_scan_finish(&parcel->scanner, text, &err) &&
+                  message_read(&incoming.message, text, &parcel->scanner, &err)) ||
+                 fault_set(&refusal.fault, FAULT_INVALID_REQUEST, HTTP_BAD_REQUEST,
+                           "Invalid request: %s", err.message);
     post->unanswered++;
     if (valid && incoming.message.kind != MESSAGE_REQUEST) {
         valid = take_note(post, &incoming, &refusal.fault);

@@ -16,6 +16,12 @@ void parcel_charge(struct parcel *parcel)
     parcel->charged = parcel->bytes.len;
 }
 
+void parcel_reserve(struct parcel *parcel, size_t total)
+{
+    buffer_reserve(&parcel->bytes, total - parcel->bytes.len + 1);
+    *parcel->account += total - take_as(parcel->charged, total);
+}
+
 struct parcel *parcel_copy(struct str json, size_t *account)
 {
     struct parcel *parcel = parcel_new(account);

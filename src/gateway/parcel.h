@@ -20,7 +20,10 @@ struct parcel *parcel_new(size_t *account);
 /* Brings the account up to date with the size of `bytes`. */
 void parcel_charge(struct parcel *parcel);
 
-/* Copies and scans JSON that is known to be valid. */
+/* Makes room for `total` bytes in all and a NUL, and charges for them before they come. */
+void parcel_reserve(struct parcel *parcel, size_t total);
+
+/* Copies and scans JSON. Its outline may be used only if json_scan_finish accepts it. */
 struct parcel *parcel_copy(struct str json, size_t *account);
 
 struct parcel *parcel_retain(struct parcel *parcel);

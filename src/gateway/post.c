@@ -23,6 +23,11 @@ void refuse_exchange(struct gateway *gateway, const struct caller *caller,
     if (caller)
         record_caller(&record, caller);
     recorder_refuse(gateway->recorder, caller, &record, fault);
+    if (fault->status == HTTP_UNAUTHORIZED)
+        exchange_add_header(exchange, "WWW-Authenticate",
+                            exchange_request(exchange)->headers[HEADER_AUTHORIZATION].data
+                                ? STR("Bearer error=\"invalid_token\"")
+                                : STR("Bearer realm=\"postern\""));
     AUTO_OUTGOING struct outgoing out = {0};
     fault_write(&out.writer, fault, NO_STR);
     exchange_reply(exchange, fault->status, &out);
@@ -83,29 +88,39 @@ void post_answer(struct post *post, unsigned status, const struct outgoing *mess
     post_free(post);
 }
 
-static bool check_size(const struct post *post, uint64_t total, size_t more, struct fault *fault)
+/* Makes room for a body of `total` bytes, or else refuses the post. */
+static bool make_room(struct post *post, uint64_t total)
 {
     const struct principal *principal = post->caller.principal;
     size_t limit = policy_of(principal->gateway)->max_message;
-    if (total > limit)
-        return fault_set(fault, FAULT_INVALID_REQUEST, HTTP_TOO_LARGE,
-                         "The message is larger than max_message, which is %zu bytes", limit);
-    return principal_has_room(principal, more) ||
-           fault_set(fault, FAULT_OVERLOADED, HTTP_TOO_MANY,
-                     "This client has too many bytes in messages that are under way");
+    struct fault fault;
+    if (total <= post->body->charged)
+        return true;
+    if (total > limit) {
+        fault_set(&fault, FAULT_INVALID_REQUEST, HTTP_TOO_LARGE,
+                  "The message is larger than max_message, which is %zu bytes", limit);
+    } else if (!principal_has_room(principal, total - post->body->charged)) {
+        fault_set(&fault, FAULT_OVERLOADED, HTTP_TOO_MANY,
+                  "This client has too many bytes in messages that are under way");
+    } else {
+        parcel_reserve(post->body, total);
+        return true;
+    }
+    post_refuse(post, &fault);
+    return false;
 }
 
 static void take_chunk(void *owner, struct str chunk)
 {
     struct post *post = owner;
     struct parcel *body = post->body;
-    struct fault fault;
-    if (!check_size(post, body->bytes.len + chunk.len, chunk.len, &fault)) {
-        post_refuse(post, &fault);
+    if (!make_room(post, body->bytes.len + chunk.len))
         return;
-    }
     buffer_add(&body->bytes, chunk);
-    parcel_charge(body);
+    if (str_starts_with(buffer_str(&body->bytes), STR(BYTE_ORDER_MARK))) {
+        memset(body->bytes.data, ' ', strlen(BYTE_ORDER_MARK));
+        json_scan_reset(&body->scanner);
+    }
     json_scan_more(&body->scanner, buffer_str(&body->bytes));
 }
 
@@ -135,13 +150,7 @@ void post_begin(const struct caller *caller, struct exchange *exchange)
     TAILQ_INSERT_TAIL(&principal->posts, post, entry);
     principal->post_count++;
     exchange_accept(exchange, &listener, post, &principal->buffered);
-
-    struct fault fault;
-    uint64_t length = exchange_request(exchange)->length;
-    if (check_size(post, length, length, &fault))
-        buffer_reserve(&post->body->bytes, length + 1);
-    else
-        post_refuse(post, &fault);
+    make_room(post, exchange_request(exchange)->length);
 }
 
 static void post_end(struct post *post, unsigned status, const char *reason)

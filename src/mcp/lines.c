@@ -4,8 +4,6 @@
 
 #include <ctype.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
 /* Writers put the id at one end of a reply or the other. */
 #define KEPT_END ((size_t)256)
 
@@ -81,22 +79,29 @@ void lines_free(struct lines *lines)
     json_scan_free(&lines->scanner);
 }
 
-static bool has_id(struct str text, struct str id)
+#define ID_KEY STR("\"id\"")
+
+static bool value_is(struct str after_key, struct str id)
 {
-    for (struct str before; str_split(text, STR("\"id\""), &before, &text);) {
-        struct str value = str_trim(str_skip(str_trim(text), strlen(":")));
-        if (str_starts_with(value, id) &&
-            (value.len == id.len || !isdigit((unsigned char)value.data[id.len])))
-            return true;
-    }
-    return false;
+    struct str value = str_trim(str_skip(str_trim(after_key), strlen(":")));
+    return str_starts_with(value, id) &&
+           (value.len == id.len || !isdigit((unsigned char)value.data[id.len]));
 }
 
+/* An "id" inside the body may be anything, so only one before or after the body counts. */
 bool line_answers(struct str line, struct str id)
 {
-    struct str head = str_head(line, KEPT_END);
+    struct str head = str_trim(str_head(line, KEPT_END)), before, rest;
+    struct str opening = str_skip(head, 1);
+    str_split(opening, STR("{"), &opening, &rest);
+    if (!str_starts_with(head, STR("{")) ||
+        !(str_contains(opening, STR("\"result\"")) || str_contains(opening, STR("\"error\""))))
+        return false;
+    if (str_split(opening, ID_KEY, &before, &rest))
+        return value_is(rest, id);
+
     struct str tail = str_skip(line, line.len > KEPT_END ? line.len - KEPT_END : 0);
-    return str_starts_with(str_trim(head), STR("{")) &&
-           (str_contains(head, STR("\"result\"")) || str_contains(head, STR("\"error\""))) &&
-           (has_id(head, id) || has_id(tail, id));
+    while (str_split(tail, STR("}"), &before, &rest) && str_contains(rest, STR("}")))
+        tail = rest;
+    return str_split(tail, ID_KEY, &before, &rest) && value_is(rest, id);
 }

@@ -9,6 +9,9 @@ enum message_kind { MESSAGE_REQUEST, MESSAGE_NOTIFICATION, MESSAGE_RESULT, MESSA
 
 enum { MAX_ID_BYTES = 512 };
 
+/* Some writers put it before a message. */
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
 /* Every span is a JSON value. A message borrows its text and its scanner's outline. */
 struct message {
     enum message_kind kind;

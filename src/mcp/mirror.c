@@ -1,6 +1,7 @@
 #include "mcp/mirror.h"
 
 #include "base/crypto.h"
+#include "base/json_scan.h"
 #include "base/json_span.h"
 #include "base/memory.h"
 
@@ -43,7 +44,6 @@ static bool add_mirror(struct mirrors *mirrors, struct str schema, const struct 
     return true;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): MAX_MIRROR_DEPTH bounds it */
 static bool collect(struct mirrors *mirrors, struct str schema, struct str *path, size_t depth)
 {
     if (span_get(schema, MARK).data && !add_mirror(mirrors, schema, path, depth))
@@ -116,12 +116,15 @@ bool mirror_text(const struct mirror *mirror, struct str arguments, struct buffe
     return find_argument(mirror, arguments, &value) && add_text(value, out);
 }
 
+/* NAN unless it is a JSON number small enough that no two integers become one double. */
 static double to_number(struct str text)
 {
-    AUTO_FREE char *copy = copy_text(str_head(text, MAX_NUMBER_BYTES));
-    char *end;
-    double number = strtod(copy, &end);
-    return text.len > 0 && end == copy + text.len && !strpbrk(copy, "xX") ? number : NAN;
+    struct error err;
+    if (text.len > MAX_NUMBER_BYTES || span_type(text) != SPAN_NUMBER || !json_validate(text, &err))
+        return NAN;
+    AUTO_FREE char *copy = copy_text(text);
+    double number = strtod(copy, NULL);
+    return fabs(number) < 0x1p53 ? number : NAN;
 }
 
 bool mirror_agrees(const struct mirror *mirror, struct str arguments, struct str header)
@@ -133,7 +136,7 @@ bool mirror_agrees(const struct mirror *mirror, struct str arguments, struct str
     if (!add_text(value, &text))
         return !header.data;
     return header_carries(header, buffer_str(&text)) ||
-           (span_type(value) == SPAN_NUMBER && to_number(header) == to_number(value));
+           (header.len > 0 && to_number(header) == to_number(value));
 }
 
 static bool is_wrapped(struct str text)

@@ -56,13 +56,14 @@ bool name_split(struct str public_name, struct str *server, struct str *name)
 
 void uri_write_qualified(struct writer *writer, struct str value, const char *server)
 {
-    AUTO_BUFFER struct buffer scratch = {0};
-    struct str uri = server ? span_text(value, &scratch) : NO_STR;
-    struct str ignored;
+    AUTO_BUFFER struct buffer decoded = {0};
+    bool applies = server && span_type(value) == SPAN_STRING;
+    if (applies)
+        span_decode(value, &decoded);
+    struct str uri = buffer_str(&decoded), ignored;
     bool is_web = str_starts_with(uri, STR("https://")) || str_starts_with(uri, STR("http://"));
-    /* A web link that seems to name a server is qualified too, or one server could pose as another.
-     */
-    if (!uri.data || (is_web && !uri_split(uri, &ignored, &ignored))) {
+    /* A web link that names a server is qualified too, or one server could pose as another. */
+    if (!applies || (is_web && !uri_split(uri, &ignored, &ignored))) {
         write_raw(writer, value);
         return;
     }

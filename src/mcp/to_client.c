@@ -182,7 +182,7 @@ static void write_result(struct writer *writer, const struct message *reply, boo
     for (struct str key, value; members_next(&fields, &key, &value);) {
         size_t field = key_index(key, result_keys, RESULT_KEYS);
         if (field == META) {
-            meta = value;
+            meta = span_is(key, "_meta") ? value : meta; /* a lookalike is dropped */
         } else if (field == LIFETIME && hints_change && cacheable) {
             lifetime = value;
         } else if (!hints_change || (field != TYPE && !(field == SCOPE && cacheable))) {
