@@ -59,7 +59,10 @@ static bool decide(struct call *call, struct verdict *verdict)
     struct question question = question_of(call);
     policy_decide(call->link ? call->link->access : NULL, &question, verdict);
     call->rule = verdict->rule;
-    return verdict->ruling == RULING_ALLOWED || refuse_by_policy(call, verdict);
+    if (call->link && verdict->ruling == RULING_ALLOWED)
+        return true;
+    refuse_by_policy(call, verdict);
+    return false;
 }
 
 static bool refuse_without_consent(struct call *call, const char *state)
@@ -142,8 +145,13 @@ static bool check_audit_budget(struct call *call)
 static bool may_use_item(struct call *call)
 {
     struct verdict verdict;
-    return route(call) && decide(call, &verdict) && await_consent(call) && check_definition(call) &&
-           check_rates(call, &verdict);
+    if (!route(call))
+        return false;
+    /* A client can wake its calls at will, so large arguments are read again only when the wait is
+     * over. */
+    bool waited = take_as(call->decided, true) && call->link;
+    return (waited || decide(call, &verdict)) && await_consent(call) && check_definition(call) &&
+           (!waited || decide(call, &verdict)) && check_rates(call, &verdict);
 }
 
 void judge(struct call *call)
@@ -157,6 +165,7 @@ void judge_again(struct call *call)
 {
     /* These may belong to the policy before. */
     call->rule = NULL;
+    call->decided = false;
     if (call->link)
         call->link = principal_link(call->caller.principal, str_from(call->link->name));
 

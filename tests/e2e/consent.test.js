@@ -119,6 +119,14 @@ describe('consent and tokens', { concurrency: 3 }, () => {
     assert.deepEqual(logged(log), []);
   });
 
+  test('a waiting call is judged by a policy that arrives meanwhile', async (t) => {
+    const { site, log, gateway, policyWith, waitingCall } = await setUp(t);
+    const { answer } = await waitingCall();
+    assert.ok(await gateway.reload(policyWith({ where: { text: { equals: 'other' } } })));
+    await toolRefusal(site, await answer, /^Refused by policy/);
+    assert.deepEqual(logged(log), []);
+  });
+
   test("one user's consent is not another's", async (t) => {
     const { site, gateway, agent, consent, waitingCall } = await setUp(t);
     await consent('grant');
