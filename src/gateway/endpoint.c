@@ -46,7 +46,8 @@ static bool read_path(const char *path, struct caller *caller, struct fault *fau
 
 static bool challenge(const char *reason, struct fault *fault)
 {
-    return fault_set(fault, FAULT_REFUSED, HTTP_UNAUTHORIZED, "%s", reason);
+    fault_set(fault, FAULT_REFUSED, HTTP_UNAUTHORIZED, "%s", reason);
+    return false;
 }
 
 /* Sets the caller's principal as soon as it is known, so that a refusal can name it. */

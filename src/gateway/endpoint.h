@@ -5,6 +5,6 @@
 #include "gateway/http.h"
 
 /* An exchange_begin_fn, with the gateway as its context. */
-void endpoint_begin(void *gateway, struct exchange *exchange);
+void endpoint_begin(void *context, struct exchange *exchange);
 
 #endif

@@ -75,7 +75,7 @@ static bool read_era(struct post *post, struct call *call, struct fault *fault)
 
 static bool check_no_token(struct call *call, struct fault *fault)
 {
-    return !token_is_in(gateway_of(call)->admin.store, buffer_text(&call->parcel->bytes)) ||
+    return !token_is_in(gateway_of(call)->admin.store, call->request.message.text) ||
            fault_set(fault, FAULT_REFUSED, HTTP_OK,
                      "The request holds a token for this gateway, which no server may see");
 }
@@ -126,7 +126,6 @@ static void take_message(struct post *post, struct parcel *parcel)
     struct refusal refusal = {0};
     struct incoming incoming = {.parcel = parcel};
     struct error err;
-    buffer_text(&parcel->bytes); /* before any span is taken, as it may move the bytes */
     struct str text = buffer_str(&parcel->bytes);
     /* An element of a valid batch can still have too many keys for an outline of its own. */
     bool valid = (json_scan_finish(&parcel->scanner, text, &err) &&

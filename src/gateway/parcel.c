@@ -18,7 +18,7 @@ void parcel_charge(struct parcel *parcel)
 
 void parcel_reserve(struct parcel *parcel, size_t total)
 {
-    buffer_reserve(&parcel->bytes, total - parcel->bytes.len + 1);
+    buffer_reserve(&parcel->bytes, total - parcel->bytes.len);
     *parcel->account += total - take_as(parcel->charged, total);
 }
 

@@ -20,7 +20,7 @@ struct parcel *parcel_new(size_t *account);
 /* Brings the account up to date with the size of `bytes`. */
 void parcel_charge(struct parcel *parcel);
 
-/* Makes room for `total` bytes in all and a NUL, and charges for them before they come. */
+/* Makes room for `total` bytes in all, and charges for them before they come. */
 void parcel_reserve(struct parcel *parcel, size_t total);
 
 /* Copies and scans JSON. Its outline may be used only if json_scan_finish accepts it. */

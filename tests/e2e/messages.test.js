@@ -237,6 +237,17 @@ test('a token reaches neither a server nor the audit', async () => {
   }
 });
 
+test('a token is found wherever it stands, and near misses pass', async () => {
+  const agent = agents.handshake;
+  for (let shift = 0; shift < 64; shift++) {
+    const args = `{"text":"${'a'.repeat(shift)}${token}abc"}`;
+    const { error } = (await agent.post(callWith(agent, 'old__say', args, 1))).message;
+    assert.match(error?.message, /holds a token/, `after ${shift} bytes`);
+  }
+  const text = 'pst_'.repeat(250_000);
+  assert.ok(textOf(await agent.call('new__say', { text })) === text);
+});
+
 test('a message with too many keys is refused, inside a batch too', async () => {
   const agent = await gateway.raw(token, { revision: '2025-03-26' });
   const keys = Object.fromEntries(Array.from({ length: 2000 }, (_, i) => [`k${i}`, i]));
