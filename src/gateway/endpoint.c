@@ -101,7 +101,7 @@ static bool check_method(struct exchange *exchange, struct fault *fault)
 static bool check_share(const struct principal *principal, struct fault *fault)
 {
     size_t share = http_server_capacity(principal->gateway->http) / 4 * 3;
-    return principal->post_count < share ||
+    return principal->open_requests < share ||
            fault_set(fault, FAULT_OVERLOADED, HTTP_TOO_MANY,
                      "This client has too many open requests and streams; the limit is %zu", share);
 }

@@ -68,10 +68,10 @@ struct exchange_listener {
     void (*closed)(void *owner); /* the client has gone, and the exchange with it */
 };
 
-/* Reads the body of a request from a known caller, whose `account` pays for the queued response.
- * If the owner takes long to reply, a stream is opened and kept alive. */
+/* Reads the body of a request from a known caller. Until the response has left, it is one of `open`
+ * and its bytes are in `account`. If the owner takes long, a stream is opened and kept alive. */
 void exchange_accept(struct exchange *exchange, const struct exchange_listener *listener,
-                     void *owner, size_t *account);
+                     void *owner, size_t *account, size_t *open);
 
 /* Says that headers are still to come, so that no stream opens however long the reply takes. */
 void exchange_keep_headers_open(struct exchange *exchange);

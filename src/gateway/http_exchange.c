@@ -88,6 +88,9 @@ void exchange_reply(struct exchange *exchange, unsigned status, const struct out
     exchange->listener = NULL;
     exchange->ended = true;
     exchange->status = status;
+    /* A body that is only being drained has no claim to its connection. */
+    if (exchange->account && !exchange->body_done)
+        connection_unclaim(exchange->connection);
     if (message && exchange->streaming)
         add_event(exchange, message);
     else if (message)
@@ -97,11 +100,13 @@ void exchange_reply(struct exchange *exchange, unsigned status, const struct out
 }
 
 void exchange_accept(struct exchange *exchange, const struct exchange_listener *listener,
-                     void *owner, size_t *account)
+                     void *owner, size_t *account, size_t *open)
 {
     exchange->listener = listener;
     exchange->owner = owner;
     exchange->account = account;
+    exchange->open = open;
+    ++*open;
     connection_claim(exchange->connection);
 }
 
@@ -231,7 +236,8 @@ static void reset(struct exchange *exchange)
     charge(exchange, 0);
     while (exchange->header_count > 0)
         free(exchange->headers[--exchange->header_count].value);
-    exchange->account = NULL;
+    if (TAKE(exchange->account))
+        --*exchange->open;
     exchange->body_done = exchange->streaming = false;
     exchange->ended = exchange->dropped = false;
 }

@@ -22,7 +22,7 @@ struct exchange {
     struct http_request request;
     const struct exchange_listener *listener; /* NULL once the owner is done */
     void *owner;
-    size_t *account, charged;
+    size_t *account, *open, charged;
 
     enum phase phase;
     int64_t lingering_since;

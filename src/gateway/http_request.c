@@ -51,11 +51,47 @@ static enum MHD_Result read_header(void *context, enum MHD_ValueKind kind, const
     return MHD_YES;
 }
 
+/* libmicrohttpd parses a head in place. It passes over what follows a NUL, moves a folded name, and
+ * ends the head at a line with no name, so each of these leaves text between the parts it gives. */
+struct head {
+    const char *at, *end;
+    bool whole;
+};
+
+static void pass_part(struct head *head, const char *part, size_t len)
+{
+    head->whole &= part >= head->at && part + len <= head->end;
+    for (; head->whole && head->at < part; head->at++)
+        head->whole = strchr(" \t\r\n", *head->at) != NULL; /* or a NUL */
+    head->at = part + len;
+}
+
+static enum MHD_Result pass_header(void *head, enum MHD_ValueKind kind, const char *key,
+                                   size_t key_len, const char *text, size_t text_len)
+{
+    (void)kind;
+    pass_part(head, key, key_len);
+    pass_part(head, text, text_len);
+    return MHD_YES;
+}
+
+static bool head_is_whole(struct MHD_Connection *handle, const char *method, const char *version)
+{
+    size_t size =
+        MHD_get_connection_info(handle, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size;
+    struct head head = {version + strlen(version), method + size, true};
+    MHD_get_connection_values_n(handle, MHD_HEADER_KIND, pass_header, &head);
+    pass_part(&head, head.end, 0);
+    return head.whole;
+}
+
 void http_request_read(struct http_request *request, struct MHD_Connection *handle,
                        const char *method, const char *path, const char *version)
 {
     *request = (struct http_request){.method = method, .path = path};
     MHD_get_connection_values_n(handle, MHD_HEADER_KIND, read_header, request);
+    if (!head_is_whole(handle, method, version))
+        request->problem = "A header is folded, has no name or holds a NUL";
 
     struct str length = request->headers[HEADER_CONTENT_LENGTH];
     struct str encoding = request->headers[HEADER_TRANSFER_ENCODING];

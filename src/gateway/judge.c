@@ -47,8 +47,9 @@ static bool refuse_by_policy(struct call *call, const struct verdict *verdict)
     struct refusal refusal = {.for_model = verdict->ruling == RULING_REFUSED,
                               .advice = server ? buffer_str(&advice) : NO_STR};
     if (verdict->ruling == RULING_HIDDEN)
-        return refuse_as_unknown(call, server ? str_from(verdict->reason) : STR("no server has it"),
-                                 refusal.advice);
+        return refuse_as_unknown(
+            call, server ? str_from(verdict->reason) : STR("it names no server of the policy"),
+            refusal.advice);
     fault_set(&refusal.fault, refusal.for_model ? FAULT_REFUSED : FAULT_INVALID_PARAMS, HTTP_OK,
               "Refused by policy: %s", verdict->reason);
     return call_refuse(call, &refusal, "cancelled");
@@ -91,7 +92,8 @@ static bool check_mirrors(struct call *call, const struct definition *tool)
         const struct mirror *mirror = &tool->mirrors.items[i];
         struct str header;
         if (exchange_header(call->post->exchange, mirror->header, &header) &&
-            mirror_agrees(mirror, call->request.arguments, header))
+            ((!header.data && call->session) ||
+             mirror_agrees(mirror, call->request.arguments, header)))
             continue;
         struct refusal refusal = {0};
         fault_set(&refusal.fault, FAULT_HEADER_MISMATCH, HTTP_BAD_REQUEST,
@@ -114,7 +116,7 @@ static bool check_definition(struct call *call)
         return false;
     if (!definition)
         return refuse_as_unknown(call, STR("the server does not list it"), NO_STR);
-    return call->request.revision != STATELESS || check_mirrors(call, definition);
+    return check_mirrors(call, definition);
 }
 
 static bool check_rates(struct call *call, const struct verdict *verdict)

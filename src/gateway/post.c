@@ -9,7 +9,6 @@ static void post_free(struct post *post)
     if (post->audience)
         post->audience->stream = NULL;
     TAILQ_REMOVE(&post->caller.principal->posts, post, entry);
-    post->caller.principal->post_count--;
     session_release(&post->session);
     parcel_release(&post->body);
     parcel_release(&post->batch);
@@ -148,8 +147,7 @@ void post_begin(const struct caller *caller, struct exchange *exchange)
     post->body->scanner.unique_keys = true;
     TAILQ_INIT(&post->calls);
     TAILQ_INSERT_TAIL(&principal->posts, post, entry);
-    principal->post_count++;
-    exchange_accept(exchange, &listener, post, &principal->buffered);
+    exchange_accept(exchange, &listener, post, &principal->buffered, &principal->open_requests);
     make_room(post, exchange_request(exchange)->length);
 }
 

@@ -23,7 +23,7 @@ struct principal {
     TAILQ_HEAD(, session) sessions; /* least recently used first */
     struct map listings;
 
-    size_t post_count, buffered;
+    size_t open_requests, buffered;
     size_t subscribed; /* bytes, in all its subscriptions */
     struct rate_meter rates;
     struct ledger ledger;

@@ -79,8 +79,7 @@ bool uri_split(struct str uri, struct str *server, struct str *own)
         start--;
     struct str before = str_head(uri, start);
     if (start == uri.len ||
-        (!str_ends_with(before, STR("#" URI_MARK)) &&
-         !(str_ends_with(before, STR("&" URI_MARK)) && str_contains(before, STR("#")))))
+        (!str_ends_with(before, STR("#" URI_MARK)) && !str_ends_with(before, STR("&" URI_MARK))))
         return false;
     *server = str_skip(uri, start);
     *own = str_head(uri, start - strlen("#" URI_MARK));

@@ -123,6 +123,9 @@ test('malformed or ambiguous HTTP is refused, and its connection closed', async 
     'another encoding': head(['Transfer-Encoding: gzip, chunked']) + chunked(body),
     'a space before the colon': head([length, 'Transfer-Encoding : chunked']) + body,
     'a folded encoding': head([length, 'Transfer-Encoding:', ' chunked']) + body,
+    'a folded name': head([`Content-Lengt: ${body.length}`, ' h']) + body,
+    'a NUL in a length': head([`${length}\0 9`]) + body,
+    'a header with no name': head([length, ': x']).slice(0, -2) + body,
     'a bad chunk size': `${head(['Transfer-Encoding: chunked'])}zz\r\n${body}\r\n0\r\n\r\n`,
     'two tokens': head([length, `Authorization: Bearer ${FOREIGN_TOKEN}`]) + body,
     'two hosts': head([length, 'Host: other.test']) + body,
@@ -190,6 +193,18 @@ test("announced uploads count against their own client's memory alone", async (t
   assert.equal((await large(other)).status, 200);
   sockets[0].destroy();
   await waitUntil(async () => (await large(greedy)).status === 200, 'room again');
+});
+
+test('refused uploads cannot hold every connection', async (t) => {
+  const own = createSite(t);
+  own.asUser = (argv) => ['prlimit', '--nofile=256', ...argv];
+  const small = await own.start(allowAll({ pup: own.puppet() }, { max_message: '1M' }));
+  const greedy = await small.raw(await own.token('agent'));
+  const other = await small.raw(await own.token('agent', '--user', 'other'));
+  for (let i = 1; i <= 200; i++) {
+    await send(head([`Content-Length: ${2 * LIMIT}`], greedy), small);
+    assert.equal((await other.request('ping')).status, 200, `after ${i} uploads`);
+  }
 });
 
 test('a flood of refusals is counted, not stored singly', async (t) => {
