@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "gateway/endpoint.h"
 #include "gateway/listen.h"
+#include "gateway/loop.h"
 #include "gateway/principal.h"
 #include "gateway/reload.h"
 #include "gateway/sandboxed.h"
@@ -227,7 +228,7 @@ int gateway_run(const struct gateway_options *options)
     if (start_privileged(&run, &err) && start_loop(&run, &err) && start_serving(&run, &err)) {
         gateway->exit_status = EXIT_SUCCESS;
         announce(gateway);
-        event_base_dispatch(gateway->loop);
+        loop_run(gateway->loop);
     } else {
         log_line("cannot start: %s", err.message);
     }
