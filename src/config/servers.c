@@ -90,6 +90,19 @@ static void read_env(struct reader *reader, const struct key *key, const struct 
     text_list_sort(env);
 }
 
+/* The choices are in the order of their bits. */
+static void read_may_ask(struct reader *reader, const struct key *key, const struct node *node,
+                         void *field)
+{
+    unsigned *may_ask = field;
+    *may_ask = 0;
+    for (size_t i = 0; i < item_count(node); i++) {
+        int bit = read_choice(reader, key, item_at(node, i));
+        if (bit >= 0)
+            *may_ask |= 1U << bit;
+    }
+}
+
 static void check_server_name(struct reader *reader, const struct node *name, struct map *folded)
 {
     if (strstr(name->text, "__") || str_ends_with(str_from(name->text), STR("_")))
@@ -122,6 +135,7 @@ static void read_servers(struct reader *reader, const struct key *key, const str
             .index = i,
             .call_limit = 5 * MINUTE,
             .idle_limit = 10 * MINUTE,
+            .may_ask = MAY_ASK_ELICITATION,
             .engine = policy->engine,
         };
         check_server_name(reader, node_key(node, i), &folded);
@@ -135,6 +149,7 @@ const struct type type_servers = {"object", read_servers};
 static const struct type type_command = {"string", read_command};
 static const struct type type_args = {"array", read_args};
 static const struct type type_env = {"object", read_env};
+static const struct type type_may_ask = {"array", read_may_ask};
 
 #define FIELD(member) offsetof(struct policy_server, member)
 
@@ -159,9 +174,10 @@ const struct key server_keys[] = {
     {"limits", &type_section, 0, "Limits on its time.", .keys = limit_keys},
     {"instance", &type_fixed, 0, "What gets a sandbox of its own.", .choices = WORDS("client"),
      .planned_choices = WORDS("session", "call")},
+    {"may_ask", &type_may_ask, FIELD(may_ask), "What it may ask of a client.",
+     .choices = WORDS("elicitation", "sampling", "roots")},
     {.name = "network"},
     {.name = "warm"},
-    {.name = "may_ask"},
     {.name = "url"},
     {.name = "auth"},
     {.name = "headers"},

@@ -70,6 +70,7 @@ static void finish_profile(struct profile *profile, const struct policy_server *
     struct hasher hasher;
     hasher_start(&hasher);
     hasher_add(&hasher, digest_str(program));
+    hasher_add(&hasher, (struct str){&(char){(char)server->may_ask}, 1});
     struct text_list *lists[] = {&profile->read, &profile->write, &profile->hide, NULL};
     for (struct text_list **list = lists; *list; list++) {
         text_list_sort(*list);
@@ -118,6 +119,7 @@ struct access *access_new(const struct policy *policy, const struct policy_clien
     /* Backwards, because a search meets the last addition first. */
     for (size_t i = access->rules.count; i > 0; i--)
         add_rule(access, access->rules.items[i - 1]);
+    access->server = server;
     access->program = digest_program(server);
     finish_profile(&access->profile, server, &access->program);
     finish_profile(&access->bare_profile, server, &access->program);

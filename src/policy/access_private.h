@@ -9,6 +9,7 @@ struct access {
     struct rule_index allow[SUBJECT_COUNT], deny[SUBJECT_COUNT];
     struct profile profile, bare_profile;
     struct digest program; /* of the engine, command, arguments and environment */
+    const struct policy_server *server;
 };
 
 /* Of the "terms" in a description. Consent that was given in another version is asked again. */

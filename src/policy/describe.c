@@ -1,5 +1,5 @@
 /* A description holds lines for a person, and the same as "terms" for within.c:
- *   version, program, and read, write and hide as {PATH: true};
+ *   version, program, may_ask as its bits, and read, write and hide as {PATH: true};
  *   allow, deny and rates as {LINE: TERM}.
  * A TERM has "names" ({SUBJECT: [PATTERN...]}), "where" ({ARGUMENT: {TEST: [VALUE...]}}) and, for a
  * rate, "count" and "period". A VALUE is a string: a quote and its text, or else its JSON. */
@@ -126,6 +126,19 @@ static void describe_program(struct description *description, const struct profi
     end_line(description, &description->grants);
 }
 
+static void describe_asking(struct description *description, unsigned may_ask)
+{
+    static const char *const lines[] = {
+        "let the server ask you questions (elicitation)",
+        "let the server use the client's model (sampling)",
+        "let the server ask for the client's folders (roots)",
+    };
+    for (unsigned bit = 0; bit < ARRAY_LEN(lines); bit++)
+        if (may_ask & 1U << bit)
+            map_put(&description->grants, str_from(lines[bit]), description);
+    json_object_set_new(description->terms, "may_ask", json_integer(may_ask));
+}
+
 static void append_line(struct str line, void *unused, void *array)
 {
     (void)unused;
@@ -153,6 +166,7 @@ json_t *access_describe(const struct access *access)
     };
     const struct profile *profile = &access->profile;
     describe_program(&description, profile);
+    describe_asking(&description, access->server->may_ask);
     describe_paths(&description, "read", "read", profile->read, &description.grants);
     describe_paths(&description, "write", "read and write", profile->write, &description.grants);
     describe_paths(&description, "hide", "never see", profile->hide, &description.limits);

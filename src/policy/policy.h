@@ -23,12 +23,16 @@ struct rule_list {
     size_t count;
 };
 
+/* What a server may ask of a client. */
+enum { MAY_ASK_ELICITATION = 1, MAY_ASK_SAMPLING = 2, MAY_ASK_ROOTS = 4 };
+
 /* Server, client and scope names hold only letters, digits and a little punctuation, so they are
  * safe in JSON, URLs and logs. A server's name has no "__" and does not end in '_'. */
 struct policy_server {
     const char *name;
     size_t index; /* in policy.servers */
     int64_t call_limit, idle_limit;
+    unsigned may_ask;
     const char *engine;
     const char *command; /* absolute, or a bare name to find on PATH */
     struct text_list args;

@@ -215,7 +215,8 @@ bool access_within(const struct access *access, const json_t *description)
     json_auto_t *current = access_describe(access);
     json_t *now = json_object_get(current, "terms"), *then = json_object_get(description, "terms");
     json_t *written = json_object_get(then, "write");
-    return is_well_formed(then) &&
+    json_int_t may_ask = json_integer_value(json_object_get(then, "may_ask"));
+    return is_well_formed(then) && (access->server->may_ask & ~may_ask) == 0 &&
            json_equal(json_object_get(now, "program"), json_object_get(then, "program")) &&
            paths_covered(json_object_get(now, "read"), json_object_get(then, "read"), written,
                          false) &&

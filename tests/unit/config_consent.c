@@ -68,6 +68,9 @@ static void another_program_asks_again(void **state)
         {"command: x", "command: y", false},
         {"command: x, env: {A: b}", "command: x, env: {A: c}", false},
         {"command: x, env: {A: b, C: d}", "env: {C: d, A: b}, command: x", true},
+        {"command: x", "command: x, may_ask: [elicitation, sampling]", false},
+        {"command: x, may_ask: []", "command: x", false},
+        {"command: x, may_ask: [Roots, sampling]", "command: x, may_ask: roots", true},
     };
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
         struct fixture before = fixture_with(rows[i].before, "{server: s}", ""),
@@ -76,6 +79,20 @@ static void another_program_asks_again(void **state)
         fixture_free(&before);
         fixture_free(&after);
     }
+}
+
+static void may_ask_is_part_of_the_profile(void **state)
+{
+    (void)state;
+    struct fixture usual = fixture_new("{server: s}", ""),
+                   other =
+                       fixture_with("command: x, may_ask: [roots, sampling]", "{server: s}", "");
+    assert_int_equal(usual.policy->servers[0].may_ask, MAY_ASK_ELICITATION);
+    assert_int_equal(other.policy->servers[0].may_ask, MAY_ASK_ROOTS | MAY_ASK_SAMPLING);
+    assert_memory_not_equal(&access_profile(usual.access)->digest,
+                            &access_profile(other.access)->digest, sizeof(struct digest));
+    fixture_free(&usual);
+    fixture_free(&other);
 }
 
 static void a_description_holds_no_variable_value_and_no_control(void **state)
@@ -203,6 +220,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_wider_rule_asks_again),
         cmocka_unit_test(another_program_asks_again),
+        cmocka_unit_test(may_ask_is_part_of_the_profile),
         cmocka_unit_test(a_description_holds_no_variable_value_and_no_control),
         cmocka_unit_test(access_within_consent_allows_nothing_new),
         cmocka_unit_test(lists_agree_with_calls_and_deny_wins),
