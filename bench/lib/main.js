@@ -4,10 +4,17 @@
 //              figure, or a plain {value}
 //   measure(trial, seconds)   gives a figure for each key; see trial.js
 //   alone      true to measure each subject once, freshly started, with no other running
+//
+// Such cases run every subject of subjects.js, and share the main table. A case that has a table of
+// its own also exports:
+//
+//   title
+//   subjects   the only ones that it starts, in order
+//   ratios(figures)   optionally, [{title, ratio, atMost}] from each subject's medians, by its name
 import fs from 'node:fs';
 import os from 'node:os';
 import { parseArgs } from 'node:util';
-import { figuresTable, targetsTable } from './report.js';
+import { figuresTable, ratiosTable, targetsTable } from './report.js';
 import { SUBJECTS } from './subjects.js';
 import { Trial } from './trial.js';
 
@@ -26,7 +33,7 @@ const names = (list) => list.map(({ name }) => name).join(',');
 const OPTIONS = {
   cases: { type: 'string', default: names(CASES) },
   subjects: { type: 'string', default: names(SUBJECTS) },
-  seconds: { type: 'string', default: '5' },
+  seconds: { type: 'string', default: '1' },
   rounds: { type: 'string', default: '3' },
   'warm-up': { type: 'string', default: '3' },
   help: { type: 'boolean', short: 'h' },
@@ -35,10 +42,10 @@ const OPTIONS = {
 const USAGE = `usage: bench/run [OPTION]...
 
   --cases LIST      of ${OPTIONS.cases.default}
-  --subjects LIST   of ${OPTIONS.subjects.default}
+  --subjects LIST   for the main table, of ${OPTIONS.subjects.default}
   --seconds N       for each measurement (default ${OPTIONS.seconds.default})
   --rounds N        in each, every subject takes a turn (default ${OPTIONS.rounds.default})
-  --warm-up N       seconds of load before the first round (default ${OPTIONS['warm-up'].default})
+  --warm-up N       seconds of load for a peer before the first round (default ${OPTIONS['warm-up'].default})
 
 Postern is built in build-bench/, or in $POSTERN_BUILD. The exit status is 1 if an answer was wrong
 or an audit row missing; a missed target only shows in the table.`;
@@ -98,7 +105,9 @@ async function interleave({ name, measure }, subjects, { seconds, rounds, warmUp
   await forEach(trials, async (trial) => {
     await trial.start();
     console.error(`${name}: started ${trial.subject.name} [${trial.pids}]`);
-    if (warmUp > 0) await measure(trial, warmUp);
+    // Only the peers have code to compile as they run.
+    const warmUpSeconds = trial.subject.kind === 'peer' ? warmUp : Math.min(warmUp, 0.3);
+    if (warmUp > 0) await measure(trial, warmUpSeconds);
   });
   for (let round = 0; round < rounds; round++) {
     // Back and forth, so that a drift in the machine's speed favours nobody.
@@ -130,17 +139,31 @@ async function runCases({ cases, subjects, ...timing }) {
   return results;
 }
 
-async function main(options) {
+async function printMainTable(options) {
   const results = await runCases(options);
   const columns = options.cases.flatMap((benchCase) => benchCase.columns);
+  console.log('### Beside other gateways\n\nIn brackets: the ratio to the best MCP peer.\n');
+  console.log(figuresTable(columns, results));
+  console.log(targetsTable(columns, results));
+}
+
+async function printOwnTable(benchCase, options) {
+  const { title, subjects, columns, ratios } = benchCase;
+  const results = await runCases({ ...options, cases: [benchCase], subjects });
+  console.log(`### ${title}\n\n${figuresTable(columns, results)}`);
+  const byName = Object.fromEntries([...results].map(([{ name }, figures]) => [name, figures]));
+  if (ratios) console.log(ratiosTable(ratios(byName)));
+}
+
+async function main(options) {
   const machine = `${os.availableParallelism()} cores of ${os.cpus()[0].model}`;
   console.log(
     `Medians of ${options.rounds} interleaved rounds of ${options.seconds} s, on ${machine},` +
-      ` Linux ${os.release()}, Node ${process.versions.node}.` +
-      ' In brackets: the ratio to the best MCP peer.\n',
+      ` Linux ${os.release()}, Node ${process.versions.node}.\n`,
   );
-  console.log(figuresTable(columns, results));
-  console.log(targetsTable(columns, results));
+  const { shared, own = [] } = Object.groupBy(options.cases, (c) => (c.subjects ? 'own' : 'shared'));
+  if (shared) await printMainTable({ ...options, cases: shared });
+  for (const benchCase of own) await printOwnTable(benchCase, options);
 }
 
 let options;

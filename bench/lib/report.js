@@ -36,6 +36,8 @@ export function figuresTable(columns, results) {
   );
 }
 
+const verdict = (met) => (met ? 'met' : '**missed**');
+
 function judge(column, figures, results) {
   const relative = 'ratio' in column.target;
   const bound = relative ? column.target.ratio : column.target.value;
@@ -44,7 +46,7 @@ function judge(column, figures, results) {
   const goal = `${column.title}: ${wanted}${relative ? 'x the best peer' : ''}`;
   if (value === undefined) return [goal, '', 'not measured'];
   const met = column.higherIsBetter ? value >= bound : value <= bound;
-  return [goal, format(value) + (relative ? 'x' : ''), met ? 'met' : '**missed**'];
+  return [goal, format(value) + (relative ? 'x' : ''), verdict(met)];
 }
 
 export function targetsTable(columns, results) {
@@ -53,4 +55,13 @@ export function targetsTable(columns, results) {
     .filter(({ target }) => target)
     .flatMap((column) => posterns.map(([s, f]) => [s.title, ...judge(column, f, results)]));
   return rows.length > 0 ? table(['Gateway', 'Target', 'Measured', 'Verdict'], rows) : '';
+}
+
+export function ratiosTable(ratios) {
+  const row = ({ title, ratio: value, atMost }) => [
+    `${title}: at most ${format(atMost)}x`,
+    `${format(value)}x`,
+    verdict(value <= atMost),
+  ];
+  return table(['Target', 'Measured', 'Verdict'], ratios.map(row));
 }

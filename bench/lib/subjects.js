@@ -1,6 +1,11 @@
-// What is measured. Each subject's `start(site)` gives {pids, tool, target, token, check}: its
-// processes, how bench-load reaches it, and optionally a check of the calls that it has served.
-// Targets compare the kind `postern` with the best of the kind `peer`.
+// What is measured. Each subject's `start(site)` gives:
+//
+//   pids            its processes
+//   target          how bench-load reaches it; perhaps with a `token`, and an `env` for bench-load
+//   tool or list    the name that `echo` has there, or a file with its answer to tools/list
+//   check(calls)    optionally, a last check of the requests that it has served
+//
+// The main table's targets compare the kind `postern` with the best of the kind `peer`.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
@@ -8,7 +13,7 @@ import { waitUntil } from '../../tests/e2e/harness.js';
 import { Program } from '../../tests/e2e/harness/program.js';
 import { BUILD, CHECKOUT } from '../../tests/e2e/harness/site.js';
 
-const ECHO = path.join(BUILD, 'bench/bench-echo');
+export const ECHO = path.join(BUILD, 'bench/bench-echo');
 
 // Below the ephemeral range, in a network namespace that is ours alone.
 let lastPort = 20000;
@@ -51,30 +56,35 @@ const posternPolicy = (era) => ({
   clients: { agent: { scopes: ['echo'] } },
 });
 
-const postern = (name, era) => ({
+export async function startPostern(site, client, server = client) {
+  const gateway = await site.start(posternPolicy(server));
+  await site.ok(['consent', 'grant', 'agent', 'bench']);
+  return {
+    gateway,
+    pids: [gateway.pid],
+    tool: 'bench__echo',
+    target: [client, gateway.port, '/mcp'],
+    token: await site.token('agent'),
+    check: (calls) => checkAudit(site, gateway, 'tools/call', calls),
+  };
+}
+
+export async function checkAudit(site, gateway, method, answered) {
+  await gateway.stop();
+  const [{ rows }] = await site.audit(
+    `SELECT count(*) AS rows FROM calls WHERE method = '${method}' AND outcome = 'ok'`,
+  );
+  assert.equal(rows, answered, `${answered} requests were answered, but ${rows} are on record`);
+}
+
+export const postern = (name, client, server = client) => ({
   name,
   kind: 'postern',
-  title: `Postern, ${era} client and server`,
-  async start(site) {
-    const gateway = await site.start(posternPolicy(era));
-    await site.ok(['consent', 'grant', 'agent', 'bench']);
-    return {
-      pids: [gateway.pid],
-      tool: 'bench__echo',
-      target: [era, gateway.port, '/mcp'],
-      token: await site.token('agent'),
-      async check(calls) {
-        await gateway.stop();
-        const [{ rows }] = await site.audit(
-          "SELECT count(*) AS rows FROM calls WHERE method = 'tools/call' AND outcome = 'ok'",
-        );
-        assert.equal(rows, calls, `${calls} calls were answered, but ${rows} are on record`);
-      },
-    };
-  },
+  title: `Postern, ${client} client and ${server === client ? '' : `${server} `}server`,
+  start: (site) => startPostern(site, client, server),
 });
 
-const nginxConfig = (port, upstream) => `
+const nginxConfig = (port, location, upstream) => `
   daemon off;
   ${process.getuid() === 0 ? 'user nobody nogroup;' : ''}
   worker_processes 1;
@@ -84,18 +94,28 @@ const nginxConfig = (port, upstream) => `
     access_log off;
     keepalive_requests 1000000000;
     ${['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((n) => `${n}_temp_path ${n};`).join(' ')}
-    upstream echo { server 127.0.0.1:${upstream}; keepalive 64; keepalive_requests 1000000000; }
+    ${upstream}
     server {
       listen 127.0.0.1:${port};
-      location / {
-        proxy_pass http://echo;
-        proxy_http_version 1.1;
-        proxy_set_header Connection "";
-        proxy_max_temp_file_size 0;
-        proxy_buffers 32 64k;
-      }
+      location / { ${location} }
     }
   }`;
+
+export const serveNginx = (site, location, upstream = '') =>
+  serve(site, (port) => {
+    const config = site.write('nginx.conf', nginxConfig(port, location, upstream));
+    return ['nginx', '-e', 'stderr', '-p', site.dir, '-c', config];
+  });
+
+// Large messages stay in memory, both ways.
+const NGINX_PROXY = `
+  proxy_pass http://echo;
+  proxy_http_version 1.1;
+  proxy_set_header Connection "";
+  proxy_max_temp_file_size 0;
+  proxy_buffers 32 64k;
+  client_max_body_size 2m;
+  client_body_buffer_size 2m;`;
 
 const supergateway = (name, title, args, reach) => ({
   name,
@@ -122,10 +142,8 @@ export const SUBJECTS = [
     title: 'nginx, one worker, plain proxy',
     async start(site) {
       const echo = await serve(site, (port) => [ECHO, 'http', port]);
-      const nginx = await serve(site, (port) => {
-        const config = site.write('nginx.conf', nginxConfig(port, echo.port));
-        return ['nginx', '-e', 'stderr', '-p', site.dir, '-c', config];
-      });
+      const upstream = `server 127.0.0.1:${echo.port}; keepalive 64; keepalive_requests 1000000000;`;
+      const nginx = await serveNginx(site, NGINX_PROXY, `upstream echo { ${upstream} }`);
       const pids = [nginx.program.pid, echo.program.pid];
       return { pids, tool: 'echo', target: ['handshake', nginx.port, '/mcp'] };
     },
@@ -168,3 +186,5 @@ export const SUBJECTS = [
     },
   },
 ];
+
+export const subject = (name) => SUBJECTS.find((candidate) => candidate.name === name);

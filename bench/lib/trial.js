@@ -37,14 +37,26 @@ export class Trial {
     throw new Error('it stayed busy after the load had ended');
   }
 
-  // Gives {calls, elapsedUs, p50Us, p99Us, cpuUs, catchUpMs}. The CPU time includes the echo
+  // Calls `echo` with `fill` bytes of prose or `code` bytes of source code in each result, and
+  // `upload` bytes of source code in each request. A subject that has a `list` is asked for that.
+  // Gives {calls, elapsedUs, p50Us, p99Us, cpuUs, catchUpMs, strays}. The CPU time includes the echo
   // server's, but not the client's.
-  async load({ seconds, connections = 1, fill = 0 }) {
-    const { tool, target, token } = this.#running;
-    const args = [connections, Math.round(seconds * 1000), fill, tool, ...target].map(String);
+  async load({ seconds, connections = 1, ownSessions = false, fill = 0, code = 0, upload = 0 }) {
+    const { tool, list, target, token, env } = this.#running;
+    const args = [
+      ['-c', connections, '-m', Math.round(seconds * 1000), '-p', fill, '-r', code, '-u', upload],
+      ownSessions ? ['-s'] : [],
+      list ? ['-l', list] : ['-t', tool],
+      target,
+    ];
     const before = cpuUs(this.pids);
-    const { stdout } = await promisify(execFile)(LOAD, args, { env: { BENCH_TOKEN: token } });
+    const { stdout } = await promisify(execFile)(LOAD, args.flat().map(String), {
+      env: { ...env, BENCH_TOKEN: token },
+    });
     const { childCpuUs, ...figures } = JSON.parse(stdout);
+    if (figures.strays > 0 && this.subject.kind !== 'peer') {
+      throw new Error(`${figures.strays} answers went to a session that had not asked`);
+    }
     const { used, catchUpMs } = await this.#settle();
     this.#calls += figures.calls;
     return { ...figures, cpuUs: used - before + childCpuUs, catchUpMs };

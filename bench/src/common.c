@@ -5,16 +5,6 @@
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
 
-struct str filler(size_t bytes)
-{
-    static struct buffer lines;
-    const struct str line =
-        STR("The quick brown fox jumps over the lazy dog, and then it rests\\n");
-    while (lines.len < bytes)
-        buffer_add(&lines, line);
-    return str_head(buffer_str(&lines), bytes - bytes % line.len);
-}
-
 uint64_t parse_number(struct str text)
 {
     uint64_t number;

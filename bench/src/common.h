@@ -9,10 +9,6 @@
 
 #define STATELESS_REVISION "2026-07-28"
 
-/* About `bytes` bytes of the inside of a JSON string. Like a file's text, it has escaped line ends.
- * Valid until the next call. */
-struct str filler(size_t bytes);
-
 uint64_t parse_number(struct str text);
 
 /* Appends what one read gives. False at the end of the input. */

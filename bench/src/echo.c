@@ -1,29 +1,49 @@
 /* An MCP server that costs almost nothing, so that a benchmark shows the gateway in front of it.
- * Its one tool, `echo`, answers with `text` followed by `fill` bytes.
+ * Its one tool, `echo`, answers with `text` followed by `fill` bytes of prose or `code` bytes of
+ * source code. An `upload` must be `size` bytes of that code. With a FILE, which holds a JSON
+ * array, it lists those tools instead.
  *
- * usage: bench-echo handshake | stateless | http PORT */
+ * usage: bench-echo handshake [FILE] | stateless [FILE] | http PORT */
 #include "common.h"
+#include "filler.h"
 
+#include "base/file.h"
 #include "base/json_span.h"
 #include "base/memory.h"
 
+#include <fcntl.h>
 #include <sys/epoll.h>
 
 #define CAPABILITIES "\"capabilities\":{\"tools\":{}}"
 #define CACHE_HINTS ",\"ttlMs\":0,\"cacheScope\":\"private\""
 #define TOOLS                                                                                      \
-    "\"tools\":[{\"name\":\"echo\",\"description\":\"Echoes\",\"inputSchema\":{\"type\":"          \
+    "[{\"name\":\"echo\",\"description\":\"Echoes\",\"inputSchema\":{\"type\":"                    \
     "\"object\",\"properties\":{\"text\":{\"type\":\"string\"},\"fill\":{\"type\":\"number\"}}}}]"
 
 static bool stateless;
+static struct buffer tools;
 
 static void add_echo(struct buffer *out, struct str arguments)
 {
-    struct str text = span_get(arguments, "text"), fill = span_get(arguments, "fill");
+    struct str text = NO_STR, fill = NO_STR, sent = NO_STR, key, value;
+    for (struct span_cursor at = span_members(arguments); span_next_member(&at, &key, &value);) {
+        if (span_is(key, "text"))
+            text = value;
+        else if (span_is(key, "fill"))
+            fill = prose_filler(parse_number(value));
+        else if (span_is(key, "code"))
+            fill = code_filler(parse_number(value));
+        else if (span_is(key, "size"))
+            sent = code_filler(parse_number(value));
+        else if (span_is(key, "upload") &&
+                 str_equal(str_skip(str_head(value, value.len - 1), 1), sent))
+            sent = NO_STR;
+    }
+    if (sent.data)
+        errx(1, "an upload did not arrive intact");
     buffer_add(out, STR("\"content\":[{\"type\":\"text\",\"text\":"));
     buffer_add(out, str_head(text, text.len - 1));
-    if (fill.data)
-        buffer_add(out, filler(parse_number(fill)));
+    buffer_add(out, fill);
     buffer_add(out, STR("\"}]"));
 }
 
@@ -36,7 +56,8 @@ static bool add_result(struct buffer *out, struct str method, struct str params)
     if (span_is(method, "tools/call"))
         add_echo(out, span_get(params, "arguments"));
     else if (span_is(method, "tools/list"))
-        buffer_add(out, stateless ? STR(TOOLS CACHE_HINTS) : STR(TOOLS));
+        buffer_printf(out, "\"tools\":%s%s", tools.len ? buffer_text(&tools) : TOOLS,
+                      stateless ? CACHE_HINTS : "");
     else if (stateless && span_is(method, "server/discover"))
         buffer_add(out, STR("\"supportedVersions\":[\"" STATELESS_REVISION
                             "\"]," CAPABILITIES CACHE_HINTS));
@@ -72,7 +93,9 @@ static void serve_stdio(void)
 {
     AUTO_BUFFER struct buffer input = {0};
     AUTO_BUFFER struct buffer output = {0};
-    while (read_some(STDIN_FILENO, &input)) {
+    for (size_t searched = 0; read_some(STDIN_FILENO, &input); searched = input.len) {
+        if (!memchr(input.data + searched, '\n', input.len - searched))
+            continue;
         struct str rest = buffer_str(&input);
         output.len = 0;
         for (struct str line; take_line(&rest, &line);)
@@ -158,9 +181,12 @@ int main(int argc, char **argv)
     stateless = str_is(mode, "stateless");
     if (argc == 3 && str_is(mode, "http"))
         serve_http((uint16_t)parse_number(str_from(argv[2])));
-    else if (argc == 2 && (stateless || str_is(mode, "handshake")))
-        serve_stdio();
-    else
-        errx(2, "usage: bench-echo handshake | stateless | http PORT");
+    if (argc > 3 || !(stateless || str_is(mode, "handshake")))
+        errx(2, "usage: bench-echo handshake [FILE] | stateless [FILE] | http PORT");
+
+    struct error why;
+    if (argc == 3 && !file_read(AT_FDCWD, argv[2], 256 * MIB, &tools, &why))
+        errx(1, "%s", why.message);
+    serve_stdio();
     return 0;
 }

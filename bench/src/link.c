@@ -38,7 +38,7 @@ static void deliver_lines(struct link *link, struct str prefix, link_listener *o
         while (take_line(&rest, &line)) {
             struct str message = str_trim(str_skip(line, prefix.len));
             if (str_starts_with(line, prefix) && message.len > 0)
-                on_message(message);
+                on_message(link->owner, message);
         }
         buffer_drop(&link->body, link->body.len - rest.len);
     }
@@ -50,9 +50,9 @@ static void start_response(struct link *link, struct str head)
     link->status = parse_number(str_head(str_skip(head, strlen("HTTP/1.1 ")), 3));
     link->events = str_starts_with(http_header(head, "content-type"), STR("text/event-stream"));
 
-    struct str session = link->session ? NO_STR : http_header(head, "mcp-session-id");
+    struct str session = link->session_id ? NO_STR : http_header(head, "mcp-session-id");
     if (session.data)
-        link->session = copy_text(session);
+        link->session_id = copy_text(session);
 
     struct str length = http_header(head, "content-length");
     link->remaining = length.data ? parse_number(length) : 0;
@@ -65,7 +65,7 @@ static void end_response(struct link *link, link_listener *on_message)
     if (link->status >= 300)
         errx(1, "HTTP %u: %.*s", (unsigned)link->status, STR_ARG(str_head(body, 500)));
     if (link->status == 200 && !link->events && body.len > 0)
-        on_message(body);
+        on_message(link->owner, body);
     link->body.len = link->searched = 0;
     link->state = LINK_HEAD;
     link->awaiting_response = false;
@@ -118,12 +118,20 @@ static bool advance(struct link *link, struct str *rest, link_listener *on_messa
 void link_receive(struct link *link, link_listener *on_message)
 {
     bool lines = link->state == LINK_LINES;
-    if (!read_some(link->fd, lines ? &link->body : &link->input))
+    /* A long body is not copied, which would add the same time to every subject and flatter the
+     * slower. Nothing can follow it before the next request. */
+    bool in_body = link->state == LINK_BODY && !link->events;
+    size_t before = link->body.len;
+    if (!read_some(link->fd, lines || in_body ? &link->body : &link->input))
         errx(1, "the server closed a connection");
     if (lines) {
         deliver_lines(link, STR(""), on_message);
         return;
     }
+    if (link->body.len - before > link->remaining)
+        errx(1, "a body is longer than its Content-Length");
+    link->remaining -= link->body.len - before;
+
     struct str rest = buffer_str(&link->input);
     while (advance(link, &rest, on_message))
         ;

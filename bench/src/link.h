@@ -11,7 +11,8 @@ struct link {
     int fd;
     enum link_state state;
     bool awaiting_response; /* set by the caller; cleared when an HTTP response ends */
-    char *session;          /* the first Mcp-Session-Id seen */
+    char *session_id;       /* the first Mcp-Session-Id seen */
+    void *owner;            /* for the listener */
 
     /* Private. */
     struct buffer input, body;
@@ -20,7 +21,7 @@ struct link {
     bool events;
 };
 
-typedef void link_listener(struct str message);
+typedef void link_listener(void *owner, struct str message);
 
 void link_connect(struct link *link, uint16_t port);
 
