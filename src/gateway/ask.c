@@ -1,17 +1,349 @@
 #include "gateway/ask.h"
 
+#include "base/memory.h"
+#include "base/text.h"
+#include "gateway/audience.h"
+#include "gateway/park.h"
+#include "gateway/relay.h"
+#include "gateway/roots.h"
+#include "gateway/rounds.h"
+
+#include <stdio.h>
+
+#define ROOTS_PATIENCE (10 * SECOND)
+
+static struct audit_request record_of(const struct link *link, const struct input *input,
+                                      struct digest *digest)
+{
+    const struct principal *principal = link->principal;
+    *digest = digest_of(input->params);
+    return (struct audit_request){
+        .user = str_from(principal->user),
+        .client = str_from(principal->client),
+        .server = str_from(link->name),
+        .method = str_from(input->method),
+        .arguments = utf8_head(input->params, policy_of(principal->gateway)->audit.argument_bytes),
+        .argument_bytes = input->params.len,
+        .argument_digest = input->params.data ? digest : NULL,
+        .rule = STR("may_ask"),
+    };
+}
+
+static enum ask_verdict refuse(struct link *link, const struct input *input, struct fault *fault,
+                               const char *advice)
+{
+    struct fault cited = *fault; /* the client is given its own call's record instead */
+    struct digest digest;
+    struct audit_request record = record_of(link, input, &digest);
+    record.advice = str_from(advice);
+    recorder_refuse(link->principal->gateway->recorder,
+                    &(struct caller){.principal = link->principal}, &record, &cited);
+    return fault->code == FAULT_MISSING_CAPABILITY ? ASK_UNANSWERABLE : ASK_FORBIDDEN;
+}
+
+enum ask_verdict ask_judge(struct link *link, const struct input *input, unsigned abilities,
+                           struct fault *fault)
+{
+    struct principal *principal = link->principal;
+    bool allowed = !(input->needs & ~link_may_ask(link)), answerable = !(input->needs & ~abilities);
+    if (input->needs == ABLE_ROOTS && !(allowed && answerable))
+        return ASK_ANSWER_HERE;
+    if (!allowed) {
+        fault_set(fault, FAULT_REFUSED, HTTP_OK, "The policy does not let server \"%s\" ask for %s",
+                  link->name, input->method);
+        return refuse(link, input, fault,
+                      input->needs & ABLE_SAMPLING ? "add sampling to the server's may_ask"
+                                                   : "add elicitation to the server's may_ask");
+    }
+    if (!answerable) {
+        fault_missing_abilities(fault, input->needs);
+        return refuse(link, input, fault, NULL);
+    }
+    struct digest digest;
+    struct audit_request record = record_of(link, input, &digest);
+    if (link->ask_count < MAX_ASKS && principal_has_room(principal, input->params.len) &&
+        recorder_allow_now(principal->gateway->recorder, &principal->ledger, record))
+        return ASK_RELAY;
+    fault_set(fault, FAULT_OVERLOADED, HTTP_OK,
+              "Server \"%s\" asks too much at once, or the audit trail cannot be written",
+              link->name);
+    return refuse(link, input, fault, NULL);
+}
+
+void ask_write_result(struct writer *writer, const struct link *link, unsigned needs,
+                      struct str result)
+{
+    const struct profile *profile = link_profile(link, !link->consented);
+    if (needs != ABLE_ROOTS)
+        write_raw(writer, result);
+    else if (result.data && (link_may_ask(link) & ABLE_ROOTS))
+        roots_write_common(writer, profile, result);
+    else
+        roots_write_grants(writer, profile);
+}
+
+static void respond(struct instance *instance, struct str id, unsigned needs, struct str result)
+{
+    AUTO_OUTGOING struct outgoing out = {0};
+    message_begin_result(&out.writer, id);
+    ask_write_result(&out.writer, instance->link, needs, result);
+    WRITE(&out.writer, "}");
+    instance_send(instance, &out);
+    if (needs == ABLE_ROOTS)
+        instance->lacks_roots = !result.data;
+}
+
+static void respond_with_fault(struct instance *instance, struct str id, struct fault *fault)
+{
+    /* A handshake server knows a missing ability as a missing method. */
+    if (fault->code == FAULT_MISSING_CAPABILITY)
+        fault->code = FAULT_UNKNOWN_METHOD;
+    AUTO_OUTGOING struct outgoing out = {0};
+    fault_write(&out.writer, fault, id);
+    instance_send(instance, &out);
+}
+
+static void ask_free(struct ask *ask)
+{
+    TAILQ_REMOVE(&ask->link->asks, ask, entry);
+    ask->link->ask_count--;
+    if (ask->relay)
+        ask->relay->ask_count--;
+    session_release(&ask->session);
+    parcel_release(&ask->params);
+    event_free(ask->timer);
+    free(ask->key);
+    free(ask);
+}
+
+void ask_settle(struct ask *ask, struct str result)
+{
+    struct relay *relay = ask->relay;
+    bool in_round = !ask->instance;
+    if (in_round)
+        rounds_add_response(relay, str_from(ask->key), ask->input.needs, result);
+    else
+        respond(ask->instance, str_from(ask->key), ask->input.needs, result);
+    ask_free(ask);
+    if (in_round && relay->ask_count == 0)
+        rounds_go_on(relay);
+}
+
+static void answer_from_grants(ON_EVENT(ask))
+{
+    ask_settle(ask, NO_STR);
+}
+
+struct ask *ask_new(struct link *link, struct relay *relay, struct str key,
+                    const struct input *input)
+{
+    struct gateway *gateway = link->principal->gateway;
+    struct ask *ask = NEW(struct ask);
+    *ask = (struct ask){
+        .link = link,
+        .relay = relay,
+        .key = copy_text(key),
+        .number = ++gateway->last_ask_number,
+        .input = *input,
+        .params = parcel_copy(input->params, &link->principal->buffered),
+        .timer = evtimer_new(gateway->loop, answer_from_grants, ask),
+    };
+    ask->input.params = buffer_str(&ask->params->bytes);
+    TAILQ_INSERT_TAIL(&link->asks, ask, entry);
+    link->ask_count++;
+    if (relay)
+        relay->ask_count++;
+    return ask;
+}
+
+static bool send_on(struct ask *ask, struct session *session, struct post *post)
+{
+    struct number_id id;
+    AUTO_OUTGOING struct outgoing out = outgoing_from(ask->params);
+    message_begin_request(&out.writer, number_id(&id, ask->number), ask->input.method);
+    input_write_params(&out.writer, &ask->input, session->revision, ask->number);
+    WRITE(&out.writer, "}");
+    ask->session = session_retain(session);
+    if (ask->input.needs == ABLE_ROOTS)
+        timer_start(ask->timer, ROOTS_PATIENCE);
+    return post && post_send(post, &out);
+}
+
+bool ask_send(struct ask *ask)
+{
+    const struct call *call = ask->relay->call;
+    return send_on(ask, call->session, call->post);
+}
+
+/* A handshake server gets an error, or the grants for its roots. */
+static void give_up(struct ask *ask, const char *reason)
+{
+    struct fault fault;
+    fault_set(&fault, FAULT_REFUSED, HTTP_OK, "%s", reason);
+    if (ask->instance && ask->input.needs == ABLE_ROOTS)
+        respond(ask->instance, str_from(ask->key), ABLE_ROOTS, NO_STR);
+    else if (ask->instance)
+        respond_with_fault(ask->instance, str_from(ask->key), &fault);
+    ask_free(ask);
+}
+
+/* Roots are asked for outside any call, and then go to the newest stream that can answer. */
+static struct audience *find_rooted_audience(const struct link *link)
+{
+    struct audience *found = NULL;
+    TAILQ_FOREACH_SAFE (audience, &link->principal->audiences, entry)
+        if (audience->stream && (audience->session->abilities & ABLE_ROOTS) &&
+            caller_reaches(&audience->caller, link))
+            found = audience;
+    return found;
+}
+
+static void relay_to_client(struct instance *instance, struct str id, const struct input *input,
+                            struct relay *relay)
+{
+    struct link *link = instance->link;
+    const struct audience *audience = relay || instance->bare ? NULL : find_rooted_audience(link);
+    unsigned abilities = relay ? relay->call->request.abilities : audience ? ABLE_ROOTS : 0;
+    struct fault fault;
+    enum ask_verdict verdict = ask_judge(link, input, abilities, &fault);
+    if (verdict == ASK_ANSWER_HERE) {
+        respond(instance, id, ABLE_ROOTS, NO_STR);
+    } else if (verdict != ASK_RELAY) {
+        if (relay && verdict == ASK_UNANSWERABLE)
+            relay->missed_abilities |= input->needs;
+        respond_with_fault(instance, id, &fault);
+    } else {
+        struct ask *ask = ask_new(link, relay, id, input);
+        ask->instance = instance;
+        if (relay && !relay->call->session)
+            park_soon(relay);
+        else if (!(audience ? send_on(ask, audience->session, audience->stream) : ask_send(ask)))
+            give_up(ask, "The client has no open stream on which to be asked");
+    }
+}
+
+static void refuse_ownerless(struct instance *instance, struct str id, const struct input *input)
+{
+    bool overlapping = instance->running_calls > 1;
+    struct fault fault;
+    fault_set(&fault, FAULT_REFUSED, HTTP_OK, "%s",
+              overlapping
+                  ? "Several calls are running, so it is not clear whose client to ask. Calls "
+                    "will take turns from now on; try this one again"
+                  : "A client can be asked only during one of its calls");
+    instance->takes_turns |= overlapping;
+    refuse(instance->link, input, &fault, NULL);
+    respond_with_fault(instance, id, &fault);
+}
+
 void ask_receive(struct instance *instance, const struct incoming *request)
 {
+    const struct message *message = &request->message;
+    struct relay *relay = relay_only(instance);
+    struct input input;
     /* A server that asks and never reads must not fill the gateway's memory. */
-    if (instance_is_behind(instance))
+    if (instance->transport->kind->backlog(instance->transport) >
+        policy_of(instance->gateway)->max_message)
+        return;
+    if (span_is(message->method, "ping"))
+        respond(instance, message->id, 0, STR("{}"));
+    else if (instance->voice.revision == STATELESS ||
+             !input_read(&input, message->method, message->body))
+        respond_with_fault(
+            instance, message->id,
+            &(struct fault){.code = FAULT_UNKNOWN_METHOD, .message = "Method not found"});
+    else if (relay || input.needs == ABLE_ROOTS || (input.needs & ~link_may_ask(instance->link)))
+        relay_to_client(instance, message->id, &input, relay);
+    else
+        refuse_ownerless(instance, message->id, &input);
+}
+
+static void tell_client_it_is_over(const struct ask *ask)
+{
+    if (!ask->session || !ask->relay)
         return;
     AUTO_OUTGOING struct outgoing out = {0};
-    if (span_is(request->message.method, "ping")) {
-        message_begin_result(&out.writer, request->message.id);
-        WRITE(&out.writer, "{}}");
-    } else {
-        fault_write(&out.writer, &(struct fault){FAULT_UNKNOWN_METHOD, 0, "Method not found", ""},
-                    request->message.id);
+    message_begin_request(&out.writer, NO_STR, "notifications/cancelled");
+    buffer_printf(&out.writer.text, "{\"requestId\":%llu}}", (unsigned long long)ask->number);
+    call_send(ask->relay->call, &out);
+}
+
+void ask_cancel(struct instance *instance, struct str id)
+{
+    TAILQ_FOREACH_SAFE (ask, &instance->link->asks, entry) {
+        if (ask->instance == instance && str_is(id, ask->key)) {
+            tell_client_it_is_over(ask);
+            ask_free(ask);
+        }
     }
-    instance_send(instance, &out);
+}
+
+static void take_error(struct ask *ask, const struct message *response)
+{
+    if (ask->input.needs == ABLE_ROOTS) {
+        ask_settle(ask, NO_STR);
+    } else if (ask->instance) {
+        AUTO_OUTGOING struct outgoing out = {0};
+        message_begin_copy(&out.writer, response, str_from(ask->key));
+        write_raw(&out.writer, response->body);
+        WRITE(&out.writer, "}");
+        instance_send(ask->instance, &out);
+        ask_free(ask);
+    } else {
+        /* A stateless server cannot be sent an error. */
+        struct call *call = ask->relay->call;
+        const char *method = ask->input.method;
+        ask_free(ask);
+        call_fail(call, "failed", FAULT_REFUSED,
+                  "The client answered the server's %s with an error", method);
+    }
+}
+
+void ask_take_response(struct session *session, const struct message *response)
+{
+    uint64_t number;
+    if (!str_to_unsigned(response->id, &number))
+        return;
+    TAILQ_FOREACH_SAFE (link, &session->principal->links, entry) {
+        TAILQ_FOREACH_SAFE (ask, &link->asks, entry) {
+            if (ask->session != session || ask->number != number)
+                continue;
+            if (response->kind == MESSAGE_RESULT)
+                ask_settle(ask, response->body);
+            else
+                take_error(ask, response);
+            return;
+        }
+    }
+}
+
+void ask_roots_changed(const struct caller *caller)
+{
+    TAILQ_FOREACH_SAFE (link, &caller->principal->links, entry)
+        if (link->instance && caller_reaches(caller, link))
+            relay_offer_roots(link->instance);
+}
+
+void asks_leave_relay(struct relay *relay)
+{
+    TAILQ_FOREACH_SAFE (ask, &relay->link->asks, entry) {
+        if (ask->relay != relay)
+            continue;
+        if (ask->instance && ask->session && ask->input.needs == ABLE_ROOTS) {
+            ask->relay = NULL;
+        } else {
+            tell_client_it_is_over(ask);
+            give_up(ask, "The call has ended");
+        }
+    }
+}
+
+void asks_leave_instance(struct link *link, const struct instance *instance)
+{
+    TAILQ_FOREACH_SAFE (ask, &link->asks, entry) {
+        if (ask->instance == instance) {
+            tell_client_it_is_over(ask);
+            ask_free(ask);
+        }
+    }
 }

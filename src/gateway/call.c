@@ -155,6 +155,15 @@ void call_unrecorded(struct call *call)
               "The request was refused because the audit trail cannot be written");
 }
 
+void call_detach(struct call *call, unsigned status, const struct outgoing *message)
+{
+    struct post *post = TAKE(call->post);
+    if (post) {
+        TAILQ_REMOVE(&post->calls, call, post_entry);
+        post_answer(post, status, message);
+    }
+}
+
 /* Stops whatever works on the call, and gives the client its last message, or none. */
 static void conclude(struct call *call, unsigned status, const struct outgoing *message,
                      const char *reason)
@@ -164,11 +173,7 @@ static void conclude(struct call *call, unsigned status, const struct outgoing *
     relay_abandon(&call->relay, reason);
     audience_free(&call->audience);
     call->outcome.duration = clock_steady() - call->arrived;
-    struct post *post = TAKE(call->post);
-    if (post) {
-        TAILQ_REMOVE(&post->calls, call, post_entry);
-        post_answer(post, status, message);
-    }
+    call_detach(call, status, message);
 }
 
 /* `reason` holds the text until the outcome is recorded. */
@@ -242,7 +247,7 @@ void call_answer(struct call *call, const struct answer *answer)
         call->outcome.result = utf8_head(answer->result, kept);
         ledger_charge(&call->caller.principal->ledger, call->outcome.result.len, call->arrived);
     }
-    if (answer->digest) {
+    if (answer->digest || !answer->result.data) {
         record_outcome(call, answer->digest);
         return;
     }

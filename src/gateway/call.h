@@ -91,11 +91,14 @@ struct answer {
     const struct outgoing *message;
     unsigned status;
     const char *outcome;
-    struct str result;           /* to digest; in the message's lender if that is not NULL */
+    struct str result; /* to digest, or absent; in the message's lender if that is not NULL */
     const struct digest *digest; /* if it is known */
 };
 
 void call_answer(struct call *call, const struct answer *answer);
+
+/* Gives the client its last message, and leaves the call running. */
+void call_detach(struct call *call, unsigned status, const struct outgoing *message);
 
 /* Answers with a result that the gateway made. `lender` and `digest` may be NULL. */
 void call_answer_with(struct call *call, struct str result, struct parcel *lender,

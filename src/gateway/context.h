@@ -34,6 +34,7 @@ struct gateway {
     TAILQ_HEAD(, principal) principals;
     struct map sandboxes; /* by the id that the launcher knows them by */
     uint64_t last_sandbox_id;
+    uint64_t last_ask_number;
     struct map logs; /* by server */
 
     struct event *expiry_timer; /* for the first token in use to expire */

@@ -224,6 +224,8 @@ int gateway_run(const struct gateway_options *options)
     };
     struct gateway *gateway = &run.gateway;
     TAILQ_INIT(&gateway->principals);
+    /* A session outlasts a restart, and its late answer must not meet a new question. */
+    gateway->last_ask_number = (uint64_t)gateway->started;
     struct error err;
     if (start_privileged(&run, &err) && start_loop(&run, &err) && start_serving(&run, &err)) {
         gateway->exit_status = EXIT_SUCCESS;

@@ -1,6 +1,7 @@
 #include "gateway/inbox.h"
 
 #include "auth/token_text.h"
+#include "gateway/ask.h"
 #include "gateway/audience.h"
 
 enum { MAX_BATCH = 100 };
@@ -73,10 +74,12 @@ static bool read_era(struct post *post, struct call *call, struct fault *fault)
     return true;
 }
 
-static bool check_no_token(struct call *call, struct fault *fault)
+static bool check_no_token(const struct post *post, const struct message *message,
+                           struct fault *fault)
 {
-    return !token_is_in(gateway_of(call)->admin.store, call->request.message.text) ||
-           fault_set(fault, FAULT_REFUSED, HTTP_OK,
+    return !token_is_in(post->caller.principal->gateway->admin.store, message->text) ||
+           fault_set(fault, FAULT_REFUSED,
+                     message->kind == MESSAGE_REQUEST ? HTTP_OK : HTTP_FORBIDDEN,
                      "The request holds a token for this gateway, which no server may see");
 }
 
@@ -90,7 +93,7 @@ static bool read_request(struct post *post, struct call *call, struct fault *fau
            request_read_method(request, fault) &&
            (request->method->action != ACTION_USE ||
             check_mirrored(post, HEADER_MCP_NAME, "Mcp-Name", request->name, request, fault)) &&
-           check_no_token(call, fault);
+           check_no_token(post, &request->message, fault);
 }
 
 static void cancel(const struct post *post, struct str id)
@@ -104,7 +107,7 @@ static void cancel(const struct post *post, struct str id)
     }
 }
 
-/* Notifications and responses. None is passed on as it is, and a stateless client has none. */
+/* Notifications and responses. A stateless client has no use for either. */
 static bool take_note(struct post *post, const struct incoming *incoming, struct fault *fault)
 {
     const struct message *message = &incoming->message;
@@ -114,10 +117,14 @@ static bool take_note(struct post *post, const struct incoming *incoming, struct
         return message->kind == MESSAGE_NOTIFICATION ||
                fault_set(fault, FAULT_INVALID_REQUEST, HTTP_BAD_REQUEST,
                          "A stateless client sends no responses");
-    if (!find_session(post, fault))
+    if (!find_session(post, fault) || !check_no_token(post, message, fault))
         return false;
     if (span_is(message->method, "notifications/cancelled"))
         cancel(post, message_field(message, "requestId"));
+    else if (span_is(message->method, "notifications/roots/list_changed"))
+        ask_roots_changed(&post->caller);
+    else if (message->kind != MESSAGE_NOTIFICATION)
+        ask_take_response(post->session, message);
     return true;
 }
 
@@ -142,6 +149,9 @@ static void take_message(struct post *post, struct parcel *parcel)
     }
     struct call *call = call_new(post, parcel);
     call->request.message = incoming.message;
+    if (incoming.message.kind > MESSAGE_NOTIFICATION)
+        call->request.message.id =
+            NO_STR; /* it is the gateway's own, and the client's mean others */
     if (valid && read_request(post, call, &refusal.fault))
         call_start(call);
     else

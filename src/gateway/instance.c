@@ -39,6 +39,11 @@ static void renew_listen(ON_EVENT(instance))
     watches_renew(instance);
 }
 
+static void take_turn(ON_EVENT(instance))
+{
+    instance_release_waiting(instance);
+}
+
 static void open_transport(struct instance *instance)
 {
     instance->log_level = LOG_LEVEL_OFF;
@@ -68,6 +73,7 @@ struct instance *instance_start(struct link *link, bool bare)
     };
     instance->timer = evtimer_new(instance->gateway->loop, check_idle, instance);
     instance->listen_timer = evtimer_new(instance->gateway->loop, renew_listen, instance);
+    instance->turn_timer = evtimer_new(instance->gateway->loop, take_turn, instance);
     TAILQ_INIT(&instance->waiting);
     TAILQ_INIT(&instance->running);
     open_transport(instance);
@@ -76,6 +82,7 @@ struct instance *instance_start(struct link *link, bool bare)
 
 void instance_restart(struct instance *instance, const char *reason)
 {
+    asks_leave_instance(instance->link, instance);
     close_transport(instance, reason, true);
     for (struct query *query; (query = TAILQ_FIRST(&instance->running));)
         query_fail(query, reason);
@@ -92,10 +99,12 @@ void instance_end(struct instance *instance, const char *reason, bool at_once)
     struct link *link = TAKE(instance->link);
     if (!link)
         return;
+    asks_leave_instance(link, instance);
     link_instance_ended(link, instance);
     close_transport(instance, reason, at_once);
     event_free(instance->timer);
     event_free(instance->listen_timer);
+    event_free(instance->turn_timer);
     for (struct query *query;
          (query = TAILQ_FIRST(&instance->running)) || (query = TAILQ_FIRST(&instance->waiting));)
         query_fail(query, reason);
@@ -129,11 +138,17 @@ void query_forget(struct query *query)
     instance->busy -= !query->in_background;
     if (!query->in_background)
         instance->last_used = clock_steady();
+    if (instance->answering == query)
+        instance->answering = NULL;
+    if (query->id && query->is_call && --instance->running_calls == 0 && instance->takes_turns &&
+        instance->link)
+        run_soon(instance->turn_timer);
 }
 
 void instance_send_query(struct instance *instance, struct query *query)
 {
     query->id = ++instance->last_id;
+    instance->running_calls += query->is_call;
     enlist(instance, &instance->running, query);
     struct number_id id;
     AUTO_OUTGOING struct outgoing out = {0};
@@ -141,10 +156,16 @@ void instance_send_query(struct instance *instance, struct query *query)
     instance->transport->kind->send(instance->transport, &out, query);
 }
 
+static bool must_wait(const struct instance *instance, const struct query *query)
+{
+    return instance->handshake || instance->pulse ||
+           (query->is_call && instance->takes_turns && instance->running_calls > 0);
+}
+
 void instance_submit(struct instance *instance, struct query *query)
 {
     query->id = 0;
-    if (instance->handshake || instance->pulse)
+    if (must_wait(instance, query) || (query->is_call && !TAILQ_EMPTY(&instance->waiting)))
         enlist(instance, &instance->waiting, query);
     else
         instance_send_query(instance, query);
@@ -152,9 +173,11 @@ void instance_submit(struct instance *instance, struct query *query)
 
 void instance_release_waiting(struct instance *instance)
 {
-    for (struct query *query; (query = TAILQ_FIRST(&instance->waiting));) {
-        query_forget(query);
-        instance_send_query(instance, query);
+    TAILQ_FOREACH_SAFE (query, &instance->waiting, entry) {
+        if (!must_wait(instance, query)) {
+            query_forget(query);
+            instance_send_query(instance, query);
+        }
     }
 }
 

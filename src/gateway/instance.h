@@ -23,6 +23,7 @@ struct query {
     const struct query_handler *handler;
     struct instance *instance; /* NULL unless it is waiting or running */
     uint64_t id;               /* 0 until it is sent */
+    bool is_call;              /* a client may be asked for input during it */
     bool in_background;        /* does not keep the instance from being idle */
     TAILQ_ENTRY(query) entry;
 };
@@ -62,7 +63,14 @@ struct instance {
     struct query *listen;     /* for a stateless server's notifications */
     struct event *listen_timer;
 
+    bool lacks_roots; /* it has had the grants for want of a client to ask */
+
     struct query_list waiting, running;
+    struct query
+        *answering; /* whose own stream the message at hand came on, if the transport knows */
+    size_t running_calls;
+    bool takes_turns; /* runs one call at a time */
+    struct event *turn_timer;
     size_t busy; /* queries that are not in the background */
     uint64_t last_id, calls;
     int64_t last_used;

@@ -28,6 +28,7 @@ struct link *link_new(struct principal *principal, const char *name)
 {
     struct link *link = NEW(struct link);
     link->principal = principal;
+    TAILQ_INIT(&link->asks);
     snprintf(link->name, sizeof link->name, "%s", name);
     link->retry_timer = evtimer_new(principal->gateway->loop, retry, link);
     return link;
@@ -74,10 +75,18 @@ const struct profile *link_profile(const struct link *link, bool bare)
     return bare ? access_bare_profile(link->access) : access_profile(link->access);
 }
 
+unsigned link_may_ask(const struct link *link)
+{
+    const unsigned sampling = ABLE_SAMPLING | ABLE_SAMPLING_TOOLS;
+    unsigned may_ask = link->server->may_ask;
+    return (may_ask & MAY_ASK_ELICITATION ? ABLE_FORM | ABLE_URL : 0) |
+           (may_ask & MAY_ASK_SAMPLING ? sampling : 0) |
+           (may_ask & MAY_ASK_ROOTS ? ABLE_ROOTS | ABLE_ROOTS_CHANGES : 0);
+}
+
 unsigned link_abilities(const struct link *link)
 {
-    (void)link;
-    return 0;
+    return link_may_ask(link) | ABLE_ROOTS;
 }
 
 void link_review_instances(struct link *link)

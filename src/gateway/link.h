@@ -20,6 +20,9 @@ struct link {
     struct catalogue catalogue;
     struct map watches; /* how many audiences watch each URI */
 
+    TAILQ_HEAD(, ask) asks;
+    size_t ask_count;
+
     char *failure; /* why the last instance was lost, until one is ready again */
     unsigned failures;
     int64_t failed_at, retry_at;
@@ -38,7 +41,10 @@ void link_review_instances(struct link *link);
 
 const struct profile *link_profile(const struct link *link, bool bare);
 
-/* What the server is told that its client can answer. */
+/* What the server may ask of a client. */
+unsigned link_may_ask(const struct link *link);
+
+/* What it is told that its client can answer: those, and roots, which the gateway can. */
 unsigned link_abilities(const struct link *link);
 
 /* The instance, started if need be. NULL, with `failure` set, if one has been lost at or after

@@ -1,5 +1,6 @@
 #include "gateway/notice.h"
 
+#include "gateway/ask.h"
 #include "gateway/audience.h"
 #include "gateway/relay.h"
 #include "gateway/watch.h"
@@ -9,7 +10,7 @@ static void relay_progress(struct instance *instance, const struct incoming *not
 {
     struct relay *relay =
         relay_of(instance_find_query(instance, message_field(&notice->message, "progressToken")));
-    struct str token = relay && relay->call ? relay->call->request.meta[META_AT_PROGRESS] : NO_STR;
+    struct str token = relay ? relay->call->request.meta[META_AT_PROGRESS] : NO_STR;
     if (!token.data)
         return;
     AUTO_OUTGOING struct outgoing out = outgoing_from(notice->parcel);
@@ -34,6 +35,23 @@ static void relay_log(struct instance *instance, const struct incoming *notice)
     audiences_log(instance->link, level, &out);
 }
 
+static void relay_visit_done(struct instance *instance, const struct incoming *notice)
+{
+    if (!(link_may_ask(instance->link) & ABLE_URL))
+        return;
+    AUTO_OUTGOING struct outgoing out = outgoing_from(notice->parcel);
+    write_notification(&out.writer, &notice->message, NULL, NO_STR, NO_STR);
+    struct relay *relay = relay_only(instance);
+    struct call *call = relay ? relay->call : NULL;
+    if (call && call->session && (call->session->abilities & ABLE_URL) && call_send(call, &out))
+        return;
+    /* A client ignores one whose id it does not know. */
+    TAILQ_FOREACH_SAFE (audience, &instance->link->principal->audiences, entry)
+        if (audience->stream && (audience->session->abilities & ABLE_URL) &&
+            caller_reaches(&audience->caller, instance->link))
+            post_send(audience->stream, &out);
+}
+
 static void note_change(struct link *link, const struct message *notice)
 {
     for (enum list list = 0; list < LIST_COUNT; list++) {
@@ -56,6 +74,10 @@ void notice_receive(struct instance *instance, const struct incoming *notice)
         relay_log(instance, notice);
     else if (span_is(method, "notifications/resources/updated"))
         audiences_update(instance->link, notice);
+    else if (span_is(method, "notifications/cancelled"))
+        ask_cancel(instance, message_field(&notice->message, "requestId"));
+    else if (span_is(method, "notifications/elicitation/complete"))
+        relay_visit_done(instance, notice);
     else
         note_change(instance->link, &notice->message);
 }

@@ -1,6 +1,7 @@
 #include "gateway/principal.h"
 
 #include "base/memory.h"
+#include "gateway/ask.h"
 #include "gateway/audience.h"
 #include "gateway/call.h"
 #include "gateway/listing.h"
@@ -137,6 +138,8 @@ void principals_stop(struct gateway *gateway)
     TAILQ_FOREACH_SAFE (principal, &gateway->principals, entry) {
         calls_stop(principal);
         posts_stop(principal);
+        TAILQ_FOREACH_SAFE (link, &principal->links, entry)
+            asks_leave_instance(link, link->instance);
         sessions_free(principal);
         listings_forget(principal);
         map_clear(&principal->links_by_server, NULL);

@@ -187,6 +187,17 @@ static int64_t write_now(struct recorder *recorder, const struct audit_request *
     return flush(recorder) ? id : 0;
 }
 
+bool recorder_allow_now(struct recorder *recorder, struct ledger *ledger,
+                        struct audit_request record)
+{
+    record.allowed = true;
+    bool affordable = ledger_charge(ledger, record.arguments.len + KIB, clock_steady());
+    int64_t id = affordable ? write_now(recorder, &record) : 0;
+    if (id)
+        recorder_add_outcome(recorder, (struct audit_outcome){.request_id = id, .outcome = "ok"});
+    return id != 0;
+}
+
 static int64_t count_refusal(struct recorder *recorder, struct ledger *ledger,
                              struct audit_request *record, int64_t now)
 {

@@ -33,6 +33,10 @@ void record_caller(struct audit_request *record, const struct caller *caller);
 void recorder_refuse(struct recorder *recorder, const struct caller *caller,
                      struct audit_request *record, struct fault *fault);
 
+/* Records, with its outcome, a request that a server makes and that is passed on at once. */
+MUST_CHECK bool recorder_allow_now(struct recorder *recorder, struct ledger *ledger,
+                                   struct audit_request record);
+
 /* Adds the number of a record to a fault's message. */
 void fault_cite(struct fault *fault, int64_t record_id);
 

@@ -1,9 +1,13 @@
 #include "gateway/relay.h"
 
 #include "base/memory.h"
+#include "gateway/ask.h"
 #include "gateway/audience.h"
 #include "gateway/greeting.h"
+#include "gateway/park.h"
 #include "gateway/pulse.h"
+#include "gateway/round_state.h"
+#include "gateway/rounds.h"
 #include "mcp/to_client.h"
 
 enum { MAX_RUNNING = 1024 };
@@ -18,6 +22,18 @@ void relay_ask_for_logs(struct instance *instance, enum log_level level)
     instance_run_errand(instance, "logging/setLevel", str_from(fields));
 }
 
+void relay_offer_roots(struct instance *instance)
+{
+    if (instance->handshake || instance->voice.revision == STATELESS ||
+        !(instance->voice.abilities & ABLE_ROOTS_CHANGES) || instance_is_behind(instance))
+        return;
+    instance->lacks_roots = false;
+    AUTO_OUTGOING struct outgoing out = {0};
+    write_own_request(&out.writer, instance->voice, NO_STR, "notifications/roots/list_changed",
+                      NO_STR);
+    instance_send(instance, &out);
+}
+
 void relay_limit_time(struct relay *relay)
 {
     struct call *call = relay->call;
@@ -28,19 +44,29 @@ void relay_limit_time(struct relay *relay)
 static void write_call(struct query *query, struct str id, struct outgoing *out)
 {
     struct instance *instance = query->instance;
-    struct call *call = ((struct relay *)query)->call;
+    struct relay *relay = (struct relay *)query;
+    struct call *call = relay->call;
     relay_ask_for_logs(instance, call->request.log_level);
+    if (instance->lacks_roots && call->session && (call->request.abilities & ABLE_ROOTS))
+        relay_offer_roots(instance);
+
+    relay->revision = instance->voice.revision;
+    unsigned abilities = instance->voice.abilities & call->request.abilities;
     struct forwarding forwarding = {
-        .voice = {instance->voice.revision, instance->voice.abilities & call->request.abilities},
+        .voice = {relay->revision, (abilities | ABLE_ROOTS) & ~(unsigned)ABLE_ROOTS_CHANGES},
         .id = id,
         .name = call->name,
     };
+    if (relay->revision == STATELESS) {
+        forwarding.responses = buffer_str(&relay->responses.text);
+        forwarding.state = buffer_str(&relay->state);
+    }
     *out = outgoing_from(call->parcel);
     write_forwarded(&out->writer, &call->request, &forwarding);
     instance->calls++;
     call->sandbox_id = instance->record_id;
-    call->relay->sent = clock_steady();
-    relay_limit_time(call->relay);
+    relay->sent = relay->sent ? relay->sent : clock_steady();
+    relay_limit_time(relay);
 }
 
 static unsigned status_of(const struct call *call, const struct message *reply)
@@ -72,38 +98,72 @@ static void deliver(struct call *call, enum revision from, const struct incoming
                                        outcome_of(&reply->message), reply->message.body, NULL});
 }
 
+/* A stateless client is to be told which capability its request has failed for want of. */
+static bool refuse_for_abilities(const struct relay *relay, const struct message *reply)
+{
+    if (!relay->missed_abilities || relay->call->session || strcmp(outcome_of(reply), "ok") == 0)
+        return false;
+    struct refusal refusal = {0};
+    fault_missing_abilities(&refusal.fault, relay->missed_abilities);
+    return !call_refuse(relay->call, &refusal, "error");
+}
+
+static void conclude(struct relay *relay, const struct incoming *reply)
+{
+    struct call *call = relay->call;
+    const struct message *message = &reply->message;
+    bool asks_for_visits = message_error_code(message) == FAULT_URL_NEEDED;
+    if (refuse_for_abilities(relay, message) ||
+        (asks_for_visits && park_take_visits(call, message)))
+        return;
+    if (call->request.method->action == ACTION_SUBSCRIBE && message->kind == MESSAGE_RESULT)
+        audience_add_subscription(call);
+    deliver(call, relay->revision, reply);
+}
+
+void relay_deliver_held(struct relay *relay)
+{
+    struct incoming held = take_as(relay->held, (struct incoming){0});
+    conclude(relay, &held);
+    parcel_release(&held.parcel);
+}
+
 static void take_reply(struct query *query, const struct incoming *reply)
 {
     struct relay *relay = (struct relay *)query;
     struct call *call = relay->call;
-    enum revision from = relay->instance->voice.revision;
+    struct principal *principal = call->caller.principal;
+    bool is_typed = relay->revision == STATELESS && reply->message.kind == MESSAGE_RESULT;
+    struct str type = is_typed ? message_field(&reply->message, "resultType") : NO_STR;
     call->link->failures = 0;
-    struct str type = from == STATELESS ? message_field(&reply->message, "resultType") : NO_STR;
-    if (!principal_has_room(call->caller.principal, 0)) {
+    if (!principal_has_room(principal, 0))
         call_fail(call, "failed", FAULT_OVERLOADED,
                   "The server's reply was dropped, because this client has too many bytes unread");
-    } else if (type.data && !span_is(type, "complete")) {
+    else if (relay->parked)
+        relay->held = incoming_keep(reply, &principal->buffered);
+    else if (!type.data || span_is(type, "complete"))
+        conclude(relay, reply);
+    else if (span_is(type, "input_required") && query->is_call)
+        rounds_take(relay, reply);
+    else
         call_fail(call, "failed", FAULT_SERVER_FAILED,
-                  "Server \"%s\" asked for input, which it may not do", call->link->name);
-    } else {
-        if (call->request.method->action == ACTION_SUBSCRIBE &&
-            reply->message.kind == MESSAGE_RESULT)
-            audience_add_subscription(call);
-        deliver(call, from, reply);
-    }
+                  "Server \"%s\" answered with a resultType that does not fit the request",
+                  call->link->name);
 }
 
 static void take_failure(struct query *query, const char *reason)
 {
-    struct call *call = ((struct relay *)query)->call;
+    const struct relay *relay = (struct relay *)query;
+    struct call *call = relay->call;
     call_fail(call, "failed", FAULT_SERVER_FAILED, "Server \"%s\" failed: %s. %s", call->link->name,
-              reason, query->id ? "The call may have had its effect." : "The call was not sent.");
+              reason, relay->sent ? "The call may have had its effect." : "The call was not sent.");
 }
 
 static const struct query_handler handler = {write_call, take_reply, take_failure};
 
-void relay_start(struct call *call)
+static void submit(struct relay *relay)
 {
+    struct call *call = relay->call;
     struct instance *instance = link_instance(call->link, call->arrived);
     if (!instance) {
         AUTO_BUFFER struct buffer why = {0};
@@ -112,32 +172,89 @@ void relay_start(struct call *call)
         return;
     }
     size_t unread = instance->transport->kind->backlog(instance->transport);
-    if (instance->busy >= MAX_RUNNING || !principal_has_room(call->caller.principal, unread)) {
+    if (instance->busy < MAX_RUNNING && principal_has_room(call->caller.principal, unread))
+        instance_submit(instance, &relay->query);
+    else
         call_fail(call, "failed", FAULT_OVERLOADED, "Server \"%s\" has too many calls unanswered",
                   call->link->name);
-        return;
-    }
+}
+
+static void go_on(ON_EVENT(context))
+{
+    struct relay *relay = context;
+    (relay->revision == STATELESS ? submit : park)(relay);
+}
+
+void relay_submit_after(struct relay *relay, int64_t delay)
+{
+    timer_start(&relay->timer, delay);
+}
+
+void relay_park_after(struct relay *relay, int64_t delay)
+{
+    if (!evtimer_pending(&relay->timer, NULL))
+        timer_start(&relay->timer, delay);
+}
+
+void relay_attach(struct relay *relay, struct call *call)
+{
     event_del(&call->timer);
     call->stage = STAGE_RUNNING;
-    call->relay = NEW(struct relay);
-    *call->relay = (struct relay){.query.handler = &handler, .call = call, .instance = instance};
-    instance_submit(instance, &call->relay->query);
+    call->relay = relay;
+    relay->call = call;
+    relay_limit_time(relay);
+}
+
+void relay_start(struct call *call)
+{
+    const struct request *request = &call->request;
+    bool is_call = request->method->action == ACTION_USE, has_rounds = is_call && !call->session;
+    AUTO_BUFFER struct buffer payload = {0};
+    if (has_rounds && span_type(request->params[PARAM_STATE]) > SPAN_NULL &&
+        !round_state_read(call, &payload)) {
+        call_fail(call, "error", FAULT_INVALID_PARAMS,
+                  "The requestState was not issued for this request, or has expired");
+        return;
+    }
+    struct str parked = span_get(buffer_str(&payload), "parked");
+    if (parked.data) {
+        park_resume(call, parked);
+        return;
+    }
+    struct relay *relay = NEW(struct relay);
+    relay->query = (struct query){.handler = &handler, .is_call = is_call};
+    relay->link = call->link;
+    evtimer_assign(&relay->timer, gateway_of(call)->loop, go_on, relay);
+    relay_attach(relay, call);
+    if (has_rounds)
+        rounds_resume(relay, buffer_str(&payload));
+    submit(relay);
 }
 
 void relay_time_out(struct call *call)
 {
-    struct instance *instance = call->relay->instance;
-    call_fail(call, "timeout", FAULT_TIMEOUT,
-              "Server \"%s\" did not answer within its call time limit of %g s", call->link->name,
+    const struct relay *relay = call->relay;
+    struct instance *instance = relay->query.instance;
+    bool awaits_client = relay->ask_count > 0 || relay->parked;
+    call_fail(call, "timeout", FAULT_TIMEOUT, "Server \"%s\" %s within its call time limit of %g s",
+              call->link->name, awaits_client ? "got no input from the client" : "did not answer",
               (double)call->link->server->call_limit / SECOND);
-    pulse_check(instance);
+    if (instance && !awaits_client)
+        pulse_check(instance);
 }
 
 void relay_abandon(struct relay **slot, const char *reason)
 {
     AUTO_FREE struct relay *relay = TAKE(*slot);
-    if (relay)
-        query_cancel(&relay->query, reason);
+    if (!relay)
+        return;
+    if (relay->ask_count > 0)
+        asks_leave_relay(relay);
+    query_cancel(&relay->query, reason);
+    event_del(&relay->timer);
+    writer_free(&relay->responses);
+    buffer_free(&relay->state);
+    parcel_release(&relay->held.parcel);
 }
 
 struct relay *relay_of(struct query *query)
@@ -147,13 +264,11 @@ struct relay *relay_of(struct query *query)
 
 struct relay *relay_only(const struct instance *instance)
 {
-    struct relay *only = NULL;
-    TAILQ_FOREACH_SAFE (query, &instance->running, entry) {
-        if (!relay_of(query))
-            continue;
-        if (only)
-            return NULL;
-        only = relay_of(query);
-    }
-    return only;
+    if (instance->answering)
+        return instance->answering->is_call ? relay_of(instance->answering) : NULL;
+    if (instance->running_calls == 1)
+        TAILQ_FOREACH_SAFE (query, &instance->running, entry)
+            if (query->is_call)
+                return relay_of(query);
+    return NULL;
 }

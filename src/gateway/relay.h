@@ -7,12 +7,36 @@
 struct relay {
     struct query query;
     struct call *call;
-    struct instance *instance;
-    int64_t sent; /* 0 until then */
+    struct link *link;
+    enum revision revision; /* of the server, */
+    int64_t sent;           /* and the time, once it has first been sent */
+
+    size_t ask_count;
+    unsigned missed_abilities; /* that the server asked for, and the client lacks */
+    struct event timer;
+
+    /* With a stateless server: what its next round carries. */
+    unsigned rounds;
+    struct writer responses;
+    struct buffer state;
+
+    /* With a stateless client, between its rounds. */
+    bool parked;
+    struct incoming held; /* the reply, if it has come meanwhile */
 };
 
 /* Sends a recorded call, once, and answers it with the server's reply. */
 void relay_start(struct call *call);
+
+/* Makes the relay this call's. */
+void relay_attach(struct relay *relay, struct call *call);
+
+/* Sends the next round. */
+void relay_submit_after(struct relay *relay, int64_t delay);
+
+/* Has park() called, unless that is due already. */
+void relay_park_after(struct relay *relay, int64_t delay);
+void relay_deliver_held(struct relay *relay);
 
 /* Applies the server's time limit, as the policy has it now. */
 void relay_limit_time(struct relay *relay);
@@ -29,5 +53,8 @@ struct relay *relay_only(const struct instance *instance);
 
 /* Makes a handshake server log at least at this level. */
 void relay_ask_for_logs(struct instance *instance, enum log_level level);
+
+/* Tells a handshake server that may ask for a client's roots to do so again. */
+void relay_offer_roots(struct instance *instance);
 
 #endif

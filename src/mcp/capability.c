@@ -14,8 +14,8 @@ static const struct flag ability_flags[] = {
     {"elicitation", "url", ABLE_URL},
     {"sampling", NULL, ABLE_SAMPLING},
     {"sampling", "tools", ABLE_SAMPLING_TOOLS},
-    {"sampling", "context", ABLE_SAMPLING_CONTEXT},
     {"roots", NULL, ABLE_ROOTS},
+    {"roots", "listChanged", ABLE_ROOTS_CHANGES},
     {0},
 };
 
@@ -51,8 +51,13 @@ static unsigned read_flags(const struct flag *flags, struct str capabilities)
     return bits;
 }
 
-static void write_flags(struct writer *writer, const struct flag *flags, unsigned bits,
-                        struct str on)
+/* Other details are empty objects. */
+static bool is_switch(const struct flag *flag)
+{
+    return strcmp(flag->detail, "listChanged") == 0 || strcmp(flag->detail, "subscribe") == 0;
+}
+
+static void write_flags(struct writer *writer, const struct flag *flags, unsigned bits)
 {
     WRITE(writer, "{");
     for (const struct flag *flag = flags; flag->capability; flag++) {
@@ -62,7 +67,7 @@ static void write_flags(struct writer *writer, const struct flag *flags, unsigne
         WRITE(writer, "{");
         for (const struct flag *detail = flag + 1; detail->detail; detail++)
             if (bits & detail->bits)
-                write_optional(writer, detail->detail, on);
+                write_optional(writer, detail->detail, is_switch(detail) ? STR("true") : STR("{}"));
         WRITE(writer, "}");
     }
     WRITE(writer, "}");
@@ -81,7 +86,7 @@ unsigned abilities_read(struct str capabilities)
 
 void abilities_write(struct writer *writer, unsigned abilities)
 {
-    write_flags(writer, ability_flags, abilities, STR("{}"));
+    write_flags(writer, ability_flags, abilities);
 }
 
 unsigned offers_read(struct str capabilities)
@@ -91,5 +96,5 @@ unsigned offers_read(struct str capabilities)
 
 void offers_write(struct writer *writer, unsigned offers)
 {
-    write_flags(writer, offer_flags, offers, STR("true"));
+    write_flags(writer, offer_flags, offers);
 }

@@ -11,8 +11,8 @@ enum ability {
     ABLE_URL = 1 << 1,
     ABLE_SAMPLING = 1 << 2,
     ABLE_SAMPLING_TOOLS = 1 << 3,
-    ABLE_SAMPLING_CONTEXT = 1 << 4,
-    ABLE_ROOTS = 1 << 5,
+    ABLE_ROOTS = 1 << 4,
+    ABLE_ROOTS_CHANGES = 1 << 5,
 };
 
 /* What a server offers. */

@@ -1,5 +1,6 @@
 #include "mcp/fault.h"
 
+#include "mcp/capability.h"
 #include "mcp/message.h"
 
 #include <stdio.h>
@@ -14,6 +15,17 @@ bool fault_set(struct fault *fault, enum fault_code code, unsigned status, const
     vsnprintf(fault->message, sizeof fault->message, format, args);
     va_end(args);
     return false;
+}
+
+void fault_missing_abilities(struct fault *fault, unsigned abilities)
+{
+    AUTO_WRITER struct writer needed = {0};
+    abilities_write(&needed, abilities);
+    fault_set(fault, FAULT_MISSING_CAPABILITY, HTTP_BAD_REQUEST,
+              "The server needs client capabilities that were not declared: %s",
+              buffer_text(&needed.text));
+    snprintf(fault->data, sizeof fault->data, "{\"requiredCapabilities\":%s}",
+             buffer_text(&needed.text));
 }
 
 void fault_write(struct writer *writer, const struct fault *fault, struct str id)

@@ -50,6 +50,9 @@ struct fault {
 bool fault_set(struct fault *fault, enum fault_code code, unsigned status, const char *format, ...)
     PRINTF_LIKE(4);
 
+/* For a request that needs abilities which its client has not declared. */
+void fault_missing_abilities(struct fault *fault, unsigned abilities);
+
 /* Writes a whole error response. `id` is absent if the request had no usable one. */
 void fault_write(struct writer *writer, const struct fault *fault, struct str id);
 

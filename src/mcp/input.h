@@ -1,0 +1,29 @@
+/* What a server may ask of a client: a form, a visit to a URL, a model's reply, or its roots. A
+ * handshake server sends these as requests; a stateless one returns them in a result. */
+#ifndef MCP_INPUT_H
+#define MCP_INPUT_H
+
+#include "mcp/capability.h"
+#include "mcp/message.h"
+#include "mcp/revision.h"
+
+struct input {
+    const char *method;
+    struct str params; /* an object, or absent */
+    unsigned needs;    /* the abilities that a client must have to answer it */
+};
+
+/* `method` is a JSON string. Returns false if it is none of the three. */
+MUST_CHECK bool input_read(struct input *input, struct str method, struct str params);
+
+/* Reads one value of `inputRequests`. */
+MUST_CHECK bool input_read_entry(struct input *input, struct str entry);
+
+/* Writes the params for a client of that revision. `number` names a URL visit where one must be. */
+void input_write_params(struct writer *writer, const struct input *input, enum revision to,
+                        uint64_t number);
+
+/* Writes it as a value of `inputRequests`. */
+void input_write_entry(struct writer *writer, const struct input *input);
+
+#endif
