@@ -217,7 +217,8 @@ static void relay_to_client(struct instance *instance, struct str id, const stru
         ask->instance = instance;
         if (relay && !relay->call->session)
             park_soon(relay);
-        else if (!(audience ? send_on(ask, audience->session, audience->stream) : ask_send(ask)))
+        else if (!(relay ? ask_send(ask)
+                         : audience && send_on(ask, audience->session, audience->stream)))
             give_up(ask, "The client has no open stream on which to be asked");
     }
 }
@@ -242,8 +243,7 @@ void ask_receive(struct instance *instance, const struct incoming *request)
     struct relay *relay = relay_only(instance);
     struct input input;
     /* A server that asks and never reads must not fill the gateway's memory. */
-    if (instance->transport->kind->backlog(instance->transport) >
-        policy_of(instance->gateway)->max_message)
+    if (instance_is_behind(instance))
         return;
     if (span_is(message->method, "ping"))
         respond(instance, message->id, 0, STR("{}"));

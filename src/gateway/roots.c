@@ -40,19 +40,17 @@ static bool is_script_name(struct str path)
     return str_contains(path, STR("/node_modules/"));
 }
 
-/* A server such as the filesystem one serves its roots in place of its arguments, and should not
- * come to serve its own code. */
-static bool only_holds_code(const struct profile *profile, struct str grant)
+static struct str script_of(const struct profile *profile)
 {
-    bool holds_code = path_under(str_from(profile->command), grant);
-    for (size_t i = 0; i < profile->args.count; i++) {
-        struct str argument = str_from(profile->args.items[i]);
-        bool is_script = i == 0 && is_script_name(argument);
-        if (!is_script && str_equal(argument, grant))
-            return false;
-        holds_code |= is_script && path_under(argument, grant);
-    }
-    return holds_code;
+    struct str first = profile->args.count > 0 ? str_from(profile->args.items[0]) : NO_STR;
+    return is_script_name(first) ? first : NO_STR;
+}
+
+static bool holds_code(const struct profile *profile, struct str grant)
+{
+    struct str script = script_of(profile);
+    return path_under(str_from(profile->command), grant) ||
+           (script.data && path_under(script, grant));
 }
 
 /* Writes the grants that lie within `within`. */
@@ -63,16 +61,35 @@ static void write_grants(struct writer *writer, const struct profile *profile, s
         for (size_t i = 0; i < lists[list].count; i++) {
             struct str grant = str_from(lists[list].items[i]);
             if (path_under(grant, within) && !any_holds(profile->hide, grant) &&
-                (list > 0 || !only_holds_code(profile, grant)))
+                (list > 0 || !holds_code(profile, grant)))
                 write_root(writer, grant, NO_STR);
         }
     }
 }
 
+/* Writes what a folder and the grants have in common. */
+static void write_common(struct writer *writer, const struct profile *profile, struct str folder,
+                         struct str name)
+{
+    AUTO_BUFFER struct buffer scratch = {0};
+    struct str path = path_normalise(folder, &scratch);
+    if (!any_holds(profile->read, path) && !any_holds(profile->write, path))
+        write_grants(writer, profile, path);
+    else if (!any_holds(profile->hide, path))
+        write_root(writer, path, name);
+}
+
+/* A server such as the filesystem one serves its roots in place of the folders that it was started
+ * with, so roots must not take it beyond those, to its runtime or its settings. */
 void roots_write_grants(struct writer *writer, const struct profile *profile)
 {
     WRITE(writer, "{\"roots\":[");
-    write_grants(writer, profile, STR("/"));
+    size_t empty = writer->text.len;
+    for (size_t i = script_of(profile).data ? 1 : 0; i < profile->args.count; i++)
+        if (path_is_absolute(str_from(profile->args.items[i])))
+            write_common(writer, profile, str_from(profile->args.items[i]), NO_STR);
+    if (writer->text.len == empty)
+        write_grants(writer, profile, STR("/"));
     WRITE(writer, "]}");
 }
 
@@ -100,14 +117,8 @@ void roots_write_common(struct writer *writer, const struct profile *profile, st
     for (struct str root; count++ < MAX_CLIENT_ROOTS && span_next_element(&roots, &root);) {
         AUTO_BUFFER struct buffer uri = {0};
         AUTO_BUFFER struct buffer decoded = {0};
-        AUTO_BUFFER struct buffer normal = {0};
-        if (!decode_path(span_text(span_get(root, "uri"), &uri), &decoded))
-            continue;
-        struct str path = path_normalise(buffer_str(&decoded), &normal);
-        if (!any_holds(profile->read, path) && !any_holds(profile->write, path))
-            write_grants(writer, profile, path);
-        else if (!any_holds(profile->hide, path))
-            write_root(writer, path, span_get(root, "name"));
+        if (decode_path(span_text(span_get(root, "uri"), &uri), &decoded))
+            write_common(writer, profile, buffer_str(&decoded), span_get(root, "name"));
     }
     WRITE(writer, "]}");
 }

@@ -5,8 +5,8 @@
 #include "mcp/writer.h"
 #include "policy/access.h"
 
-/* Writes a result that lists the profile's grants, but for those that only hold the server's code.
- */
+/* Writes a result that lists the granted paths among the server's arguments; or if there are none,
+ * its grants, less the read grants that hold its code. */
 void roots_write_grants(struct writer *writer, const struct profile *profile);
 
 /* Writes a result with what a client's `result` and the grants have in common. */

@@ -278,6 +278,17 @@ test('a server that asks for roots as it starts comes to have the client’s', a
   await waitUntil(() => asked.length > before, 'the server to ask again');
 });
 
+test('roots do not take the filesystem server beyond its arguments', async (t) => {
+  const site = createSite(t);
+  const [served, settings] = [site.mkdir('served'), site.mkdir('settings')];
+  const files = site.npmServer('filesystem', [served], { read: [served, settings] });
+  const agent = await (await site.start(allowAll({ files }))).raw(await site.token('agent'));
+  await agent.tools();
+  await waitUntil(async () => /from MCP roots/.test(await site.ok(['logs', 'files'])), 'its roots');
+  const allowed = textOf(await agent.call('files__list_allowed_directories'));
+  assert.deepEqual(allowed.split('\n').slice(1), [served]);
+});
+
 test('an error that asks for a visit is translated, and needs may_ask too', async (t) => {
   const failure = { code: -32042, data: { elicitations: [VISIT.params] } };
   const { raw } = await start(t, 'handshake');

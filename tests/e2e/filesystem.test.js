@@ -10,9 +10,11 @@ const CANARY = 'a canary that no agent may see';
 function policyFor(site) {
   const project = site.path('project');
   const client = (...scopes) => ({ scopes, consent: 'granted' });
+  // The server may serve everything, and never hears of roots, so only the sandbox stands in its way.
+  const { command, args, read } = site.npmServer('filesystem', ['/'], { read: [project] });
+  const withoutRoots = ['-c', `sed -u 's/,"roots":{}//' | "$@"`, 'sh', command, ...args];
   return {
-    // The server is told that it may serve everything, so only Postern stands in the way.
-    servers: { files: site.npmServer('filesystem', ['/'], { read: [project] }) },
+    servers: { files: { command: '/bin/sh', args: withoutRoots, read } },
     scopes: {
       read: [{ server: 'files', tools: ['read_*', 'list_*'] }],
       'write-tool': [{ server: 'files', tools: ['write_file'] }],
