@@ -1,7 +1,12 @@
 // Small calls on 32 connections that share one session. Work that is left when the load ends, such
 // as an audit backlog, counts towards both the time and the CPU.
 export const columns = [
-  { key: 'rate', title: 'Calls/s, 32 connections, 1 session', higherIsBetter: true, target: { ratio: 5 } },
+  {
+    key: 'rate',
+    title: 'Calls/s, 32 connections, 1 session',
+    higherIsBetter: true,
+    target: { ratio: 5 },
+  },
   { key: 'cpu', title: 'CPU µs per call' },
 ];
 

@@ -1,4 +1,5 @@
 // Small calls, one at a time, while the same principal holds many streams open that carry nothing.
+// Half are sessions' GET streams, and half subscriptions/listen.
 import assert from 'node:assert/strict';
 import { startPostern, subject } from '../lib/subjects.js';
 
@@ -41,7 +42,7 @@ export const subjects = [
   {
     name: 'crowded',
     kind: 'postern',
-    title: `Postern, ${STREAMS.toLocaleString('en-US')} streams: half GET, half subscriptions/listen`,
+    title: `Postern, ${STREAMS.toLocaleString('en-US')} streams`,
     start: startCrowded,
   },
 ];

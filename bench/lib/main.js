@@ -45,7 +45,7 @@ const USAGE = `usage: bench/run [OPTION]...
   --subjects LIST   for the main table, of ${OPTIONS.subjects.default}
   --seconds N       for each measurement (default ${OPTIONS.seconds.default})
   --rounds N        in each, every subject takes a turn (default ${OPTIONS.rounds.default})
-  --warm-up N       seconds of load for a peer before the first round (default ${OPTIONS['warm-up'].default})
+  --warm-up N       seconds of load that a peer gets first (default ${OPTIONS['warm-up'].default})
 
 Postern is built in build-bench/, or in $POSTERN_BUILD. The exit status is 1 if an answer was wrong
 or an audit row missing; a missed target only shows in the table.`;
@@ -147,9 +147,14 @@ async function printMainTable(options) {
   console.log(targetsTable(columns, results));
 }
 
+// These cases tell small differences apart. Where the scheduler puts the processes moves a latency
+// by more, for a whole turn, so they spend their time in more turns.
+const FINER = 3;
+
 async function printOwnTable(benchCase, options) {
   const { title, subjects, columns, ratios } = benchCase;
-  const results = await runCases({ ...options, cases: [benchCase], subjects });
+  const timing = { rounds: options.rounds * FINER, seconds: options.seconds / FINER };
+  const results = await runCases({ ...options, ...timing, cases: [benchCase], subjects });
   console.log(`### ${title}\n\n${figuresTable(columns, results)}`);
   const byName = Object.fromEntries([...results].map(([{ name }, figures]) => [name, figures]));
   if (ratios) console.log(ratiosTable(ratios(byName)));
@@ -159,10 +164,12 @@ async function main(options) {
   const machine = `${os.availableParallelism()} cores of ${os.cpus()[0].model}`;
   console.log(
     `Medians of ${options.rounds} interleaved rounds of ${options.seconds} s, on ${machine},` +
-      ` Linux ${os.release()}, Node ${process.versions.node}.\n`,
+      ` Linux ${os.release()}, Node ${process.versions.node}.` +
+      ` A case with a table of its own splits each round in ${FINER}.\n`,
   );
-  const { shared, own = [] } = Object.groupBy(options.cases, (c) => (c.subjects ? 'own' : 'shared'));
-  if (shared) await printMainTable({ ...options, cases: shared });
+  const own = options.cases.filter(({ subjects }) => subjects);
+  const shared = options.cases.filter(({ subjects }) => !subjects);
+  if (shared.length > 0) await printMainTable({ ...options, cases: shared });
   for (const benchCase of own) await printOwnTable(benchCase, options);
 }
 

@@ -107,6 +107,9 @@ export const serveNginx = (site, location, upstream = '') =>
     return ['nginx', '-e', 'stderr', '-p', site.dir, '-c', config];
   });
 
+const nginxUpstream = (port) =>
+  `upstream echo { server 127.0.0.1:${port}; keepalive 64; keepalive_requests 1000000000; }`;
+
 // Large messages stay in memory, both ways.
 const NGINX_PROXY = `
   proxy_pass http://echo;
@@ -142,8 +145,7 @@ export const SUBJECTS = [
     title: 'nginx, one worker, plain proxy',
     async start(site) {
       const echo = await serve(site, (port) => [ECHO, 'http', port]);
-      const upstream = `server 127.0.0.1:${echo.port}; keepalive 64; keepalive_requests 1000000000;`;
-      const nginx = await serveNginx(site, NGINX_PROXY, `upstream echo { ${upstream} }`);
+      const nginx = await serveNginx(site, NGINX_PROXY, nginxUpstream(echo.port));
       const pids = [nginx.program.pid, echo.program.pid];
       return { pids, tool: 'echo', target: ['handshake', nginx.port, '/mcp'] };
     },

@@ -39,8 +39,8 @@ export class Trial {
 
   // Calls `echo` with `fill` bytes of prose or `code` bytes of source code in each result, and
   // `upload` bytes of source code in each request. A subject that has a `list` is asked for that.
-  // Gives {calls, elapsedUs, p50Us, p99Us, cpuUs, catchUpMs, strays}. The CPU time includes the echo
-  // server's, but not the client's.
+  // Gives {calls, elapsedUs, p50Us, p99Us, cpuUs, catchUpMs, strays}. The CPU time includes the
+  // echo server's, but not the client's.
   async load({ seconds, connections = 1, ownSessions = false, fill = 0, code = 0, upload = 0 }) {
     const { tool, list, target, token, env } = this.#running;
     const args = [
