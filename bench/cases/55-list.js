@@ -74,11 +74,12 @@ export const subjects = [
   {
     name: 'nginx',
     kind: 'baseline',
-    title: 'nginx, a static file with sendfile',
+    title: 'nginx, a static file',
     async start(site) {
       const list = site.write('list.json', answer);
       fs.chmodSync(site.dir, 0o755); // for the worker, which gives up root
-      const { program, port } = await serveNginx(site, `root ${site.dir}; sendfile on;`);
+      // On loopback, one large write is faster than sendfile.
+      const { program, port } = await serveNginx(site, `root ${site.dir}; output_buffers 1 4m;`);
       return { pids: [program.pid], list, target: ['static', port, '/list.json'] };
     },
   },
