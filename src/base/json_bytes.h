@@ -1,4 +1,4 @@
-/* The inner loop that the scanner and the span reader share. */
+/* The inner loops that the scanner and the span reader share. */
 #ifndef BASE_JSON_BYTES_H
 #define BASE_JSON_BYTES_H
 
@@ -32,5 +32,11 @@ static inline const char *json_skip_plain(const char *at, const char *end)
         at++;
     return at;
 }
+
+/* From between two characters of a string, skips whole blocks of 64 bytes, escapes and all, and
+ * stops between two characters again, at the closing quote or before. With `checking` it also stops
+ * at whatever is not plainly valid. Text such as source code has an escape every few bytes, and
+ * stopping at each would cost a mispredicted branch. */
+const char *json_skip_blocks(const char *at, const char *end, bool checking);
 
 #endif

@@ -208,7 +208,7 @@ static const char *scan_string(const struct pass *pass, const char *at)
                                                   : fail(pass, at, "a control character");
         if (next == at)
             break;
-        at = next;
+        at = *at == '\\' && at[1] != 'u' ? json_skip_blocks(next, pass->end, true) : next;
     }
     return at;
 }

@@ -31,8 +31,8 @@ enum span_type span_type(struct str value)
 
 static const char *skip_string(const char *open, const char *end)
 {
-    const char *at = open + 1;
-    while ((at = memchr(at, '"', (size_t)(end - at)))) {
+    for (const char *at = open + 1; (at = memchr(at, '"', (size_t)(end - at)));
+         at = json_skip_blocks(at, end, false)) {
         const char *run = at;
         while (run[-1] == '\\')
             run--;
@@ -108,15 +108,20 @@ static uint32_t read_hex4(const char *digits)
     return unit;
 }
 
+static char unescape(char letter)
+{
+    static const char bytes[128] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+                                    ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+    return bytes[letter & 0x7F];
+}
+
 /* Takes the escape at the start of `rest`. Half a surrogate pair comes back as it is. */
 static uint32_t take_escape(struct str *rest)
 {
-    static const char letters[] = "bfnrt", controls[] = "\b\f\n\r\t";
-    char letter = rest->data[1];
-    if (letter != 'u') {
-        const char *named = strchr(letters, letter);
+    if (rest->data[1] != 'u') {
+        char byte = unescape(rest->data[1]);
         *rest = str_skip(*rest, 2);
-        return (uint32_t)(named ? controls[named - letters] : letter);
+        return (uint32_t)byte;
     }
     uint32_t high = read_hex4(rest->data + 2);
     *rest = str_skip(*rest, 6);
@@ -133,10 +138,16 @@ bool span_decode(struct str value, struct buffer *out)
 {
     bool exact = true;
     struct str rest = inside_quotes(value);
+    buffer_reserve(out, rest.len);
     for (const char *escape; (escape = memchr(rest.data, '\\', rest.len));) {
         size_t plain = (size_t)(escape - rest.data);
         buffer_add(out, str_head(rest, plain));
         rest = str_skip(rest, plain);
+        if (rest.data[1] != 'u') {
+            buffer_add_byte(out, unescape(rest.data[1]));
+            rest = str_skip(rest, 2);
+            continue;
+        }
         uint32_t character = take_escape(&rest);
         bool half_pair = character >= 0xD800 && character <= 0xDFFF;
         utf8_encode(out, half_pair ? REPLACEMENT_CHARACTER : character);

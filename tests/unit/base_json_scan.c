@@ -133,6 +133,37 @@ static size_t check_marks(const char *text, struct str object, uint32_t depth,
     return used;
 }
 
+/* Fed a byte at a time, the scanner never has a whole block to skip. */
+static void blocks_are_read_as_single_bytes_are(void **state)
+{
+    (void)state;
+    static const char *const good[] = {"a",   "n",   "\\\\",    "\\\\",     "\\\"",      "\\n",
+                                       "\\t", "\\/", "\\u00e9", "\xC3\xA9", "0123456789"};
+    static const char *const bad[] = {"\\", "\"", "\n", "\\x", "\\\n", "\xC3", "\\u12"};
+    size_t valid_count = 0;
+    for (int round = 0; round < 3000; round++) {
+        AUTO_BUFFER struct buffer text = {0};
+        buffer_add(&text, STR("[\""));
+        size_t pieces = pick(200), spoiled = pick(2 * pieces + 1),
+               kinds = round % 2 ? 7 : ARRAY_LEN(good);
+        for (size_t i = 0; i < pieces; i++)
+            buffer_add(&text, str_from(i == spoiled ? PICK(bad) : good[pick(kinds)]));
+        size_t first_len = text.len;
+        buffer_printf(&text, "\",\"%080d\"]", 0);
+
+        CLEANUP(json_scan_free) struct json_scanner scanner = {0};
+        bool valid = scan_in_steps(&scanner, buffer_str(&text), 1);
+        struct error singly = err;
+        assert_int_equal(scan_in_steps(&scanner, buffer_str(&text), text.len), valid);
+        assert_string_equal(err.message, singly.message);
+        struct str first;
+        struct span_cursor elements = span_elements(buffer_str(&text));
+        if (valid && span_next_element(&elements, &first) && ++valid_count)
+            assert_int_equal(first.len, first_len);
+    }
+    assert_in_range(valid_count, 1000, 2500);
+}
+
 static void the_outline_has_the_two_outer_levels(void **state)
 {
     (void)state;
@@ -187,6 +218,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(texts_are_judged_alike_however_they_arrive),
         cmocka_unit_test(it_agrees_with_jansson),
+        cmocka_unit_test(blocks_are_read_as_single_bytes_are),
         cmocka_unit_test(the_outline_has_the_two_outer_levels),
         cmocka_unit_test(limits_are_exact),
     };
