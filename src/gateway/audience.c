@@ -6,7 +6,7 @@
 #include "gateway/watch.h"
 
 #define ALL_CHANGES (OFFER_TOOL_CHANGES | OFFER_PROMPT_CHANGES | OFFER_RESOURCE_CHANGES)
-#define GREETING_PATIENCE (8 * SECOND)
+#define PATIENCE (8 * SECOND)
 #define MAX_SUBSCRIBED_BYTES (4 * MIB)
 enum { MAX_SUBSCRIPTIONS = 256, SUBSCRIPTION_OVERHEAD = 128 };
 
@@ -29,12 +29,13 @@ static struct audience *audience_of(struct session *session, const struct caller
     return session->audience;
 }
 
-static struct subscription *find(const struct audience *audience, const struct link *link,
-                                 struct str uri)
+/* `audience` may be NULL. */
+static struct subscription *find(const struct audience *audience, struct str asked)
 {
-    TAILQ_FOREACH_SAFE (subscription, &audience->subscriptions, entry)
-        if (subscription->link == link && str_is(uri, subscription->uri))
-            return subscription;
+    if (audience)
+        TAILQ_FOREACH_SAFE (subscription, &audience->subscriptions, entry)
+            if (str_is(asked, subscription->asked))
+                return subscription;
     return NULL;
 }
 
@@ -47,16 +48,14 @@ static size_t weight_of(const struct subscription *subscription)
 static bool is_full(const struct principal *principal, const struct audience *audience)
 {
     return principal->subscribed >= MAX_SUBSCRIBED_BYTES ||
-           (audience && audience->subscription_count == MAX_SUBSCRIPTIONS);
+           (audience && audience->subscription_count >= MAX_SUBSCRIPTIONS);
 }
 
-static bool subscribe(struct audience *audience, struct link *link, struct str uri,
+static void subscribe(struct audience *audience, struct link *link, struct str uri,
                       struct str asked, bool told)
 {
-    if (find(audience, link, uri))
-        return true;
-    if (is_full(link->principal, audience))
-        return false;
+    if (find(audience, asked))
+        return;
     struct subscription *subscription = NEW(struct subscription);
     *subscription =
         (struct subscription){.link = link, .uri = copy_text(uri), .asked = copy_text(asked)};
@@ -65,7 +64,6 @@ static bool subscribe(struct audience *audience, struct link *link, struct str u
     link->principal->subscribed += weight_of(subscription);
     watch_add(link, uri, told);
     watches_resume(link);
-    return true;
 }
 
 static void unsubscribe(struct audience *audience, struct subscription *subscription)
@@ -73,6 +71,7 @@ static void unsubscribe(struct audience *audience, struct subscription *subscrip
     TAILQ_REMOVE(&audience->subscriptions, subscription, entry);
     audience->subscription_count--;
     audience->caller.principal->subscribed -= weight_of(subscription);
+    audience->caller.principal->unsubscribed_at = clock_steady();
     watch_remove(subscription->link, str_from(subscription->uri));
     free(subscription->uri);
     free(subscription->asked);
@@ -100,52 +99,133 @@ void audience_open_stream(struct session *session, struct post *post)
     post->audience = audience;
     TAILQ_FOREACH_SAFE (subscription, &audience->subscriptions, entry)
         watches_resume(subscription->link);
+    audience_catch_up(audience);
 }
 
-static bool may_watch(const struct link *link, struct str uri)
+/* NULL if nothing stands against it. */
+static const char *obstacle_to_watch(const struct link *link, struct str uri)
 {
-    struct verdict verdict;
-    policy_decide(link->access, &(struct question){SUBJECT_RESOURCE, uri, false, NO_STR}, &verdict);
-    return verdict.ruling == RULING_ALLOWED && link->consented;
+    if (!link || !is_listable(link->access, LIST_RESOURCES, uri))
+        return "the policy does not allow this resource";
+    return link->consented ? NULL : "a person's consent is awaited";
 }
 
-/* Subscribes to those of a JSON array's URIs that are allowed, and writes them to `accepted`. */
-static void subscribe_all(struct audience *audience, struct str uris, struct writer *accepted)
+void audience_save(const struct audience *audience, struct writer *out)
 {
-    struct span_cursor elements = span_elements(uris);
-    size_t tried = 0;
-    for (struct str value; tried++ < MAX_SUBSCRIPTIONS && span_next_element(&elements, &value);) {
-        AUTO_BUFFER struct buffer scratch = {0};
-        struct str asked = value.len <= MAX_NAME_BYTES ? span_text(value, &scratch) : NO_STR, uri;
-        if (asked.len == 0 || memchr(asked.data, '\0', asked.len))
-            continue;
-        struct link *link = route_uri(&audience->caller, asked, &uri);
-        if (!link || !may_watch(link, uri) ||
-            (link->catalogue.revision != REVISION_UNKNOWN &&
-             !(link->catalogue.offers & OFFER_SUBSCRIPTIONS)))
-            continue;
-        if (subscribe(audience, link, uri, asked, false)) {
-            write_comma(accepted);
-            write_raw(accepted, value);
+    WRITE(out, "[");
+    if (audience) {
+        TAILQ_FOREACH_SAFE (subscription, &audience->subscriptions, entry) {
+            write_comma(out);
+            buffer_printf(&out->text, "{\"server\":\"%s\",\"uri\":", subscription->link->name);
+            write_string(out, str_from(subscription->uri));
+            write_name(out, "asked");
+            write_string(out, str_from(subscription->asked));
+            WRITE(out, "}");
         }
+    }
+    WRITE(out, "]");
+}
+
+void audience_restore(struct session *session, const struct caller *caller, struct str saved)
+{
+    struct span_cursor elements = span_elements(saved);
+    for (struct str element; span_next_element(&elements, &element);) {
+        AUTO_BUFFER struct buffer first = {0};
+        AUTO_BUFFER struct buffer second = {0};
+        struct link *link =
+            principal_link(caller->principal, span_text(span_get(element, "server"), &first));
+        struct str uri = span_text(span_get(element, "uri"), &first);
+        if (!obstacle_to_watch(link, uri) && !is_full(caller->principal, NULL))
+            subscribe(audience_of(session, caller), link, uri,
+                      span_text(span_get(element, "asked"), &second), false);
     }
 }
 
-void audience_restore(struct session *session, const struct caller *caller, struct str uris)
+/* Walks the first MAX_SUBSCRIPTIONS of a listen's URIs. It frees itself at the end. */
+struct uri_cursor {
+    struct span_cursor elements;
+    size_t count;
+    struct buffer scratch;
+};
+
+static bool next_uri(struct uri_cursor *cursor, struct str *uri)
 {
-    AUTO_WRITER struct writer ignored = {0};
-    WRITE(&ignored, "[");
-    if (uris.len > strlen("[]"))
-        subscribe_all(audience_of(session, caller), uris, &ignored);
+    for (struct str value;
+         cursor->count++ < MAX_SUBSCRIPTIONS && span_next_element(&cursor->elements, &value);) {
+        cursor->scratch.len = 0;
+        *uri = value.len <= MAX_NAME_BYTES ? span_text(value, &cursor->scratch) : NO_STR;
+        if (uri->len > 0)
+            return true;
+    }
+    buffer_free(&cursor->scratch);
+    return false;
 }
 
-static bool greetings_are_pending(struct call *call)
+static bool servers_are_pending(struct call *call, struct str uris)
 {
     bool pending = false;
-    TAILQ_FOREACH_SAFE (link, &call->caller.principal->links, entry)
-        pending |= caller_reaches(&call->caller, link) &&
+    struct uri_cursor cursor = {.elements = span_elements(uris)};
+    for (struct str asked, uri; next_uri(&cursor, &asked);) {
+        pending |= route_is_pending(call, asked);
+        struct link *link = route_uri(&call->caller, asked, &uri);
+        pending |= !obstacle_to_watch(link, uri) &&
                    catalogue_need_greeting(link, call->arrived) == PENDING;
+    }
     return pending;
+}
+
+/* The listen goes on without that URI, so the refusal gets a record of its own. */
+static void record_refusal(const struct call *call, const struct link *link, struct str uri,
+                           const char *reason)
+{
+    struct audit_request record = {.method = call->request.method_name, .tool = uri};
+    record_caller(&record, &call->caller);
+    if (link)
+        record.server = str_from(link->name);
+    struct fault fault;
+    fault_set(&fault, FAULT_REFUSED, HTTP_OK, "%s", reason);
+    recorder_refuse(gateway_of(call)->recorder, &call->caller, &record, &fault);
+}
+
+static bool is_within_rates(struct link *link, struct str uri)
+{
+    struct verdict verdict;
+    int64_t wait;
+    policy_decide(link->access, &(struct question){SUBJECT_RESOURCE, uri, false, NO_STR}, &verdict);
+    return !rate_meter_take(&link->principal->rates, &verdict, clock_steady(), &wait);
+}
+
+static bool listen_to(struct call *call, struct str asked)
+{
+    struct str uri;
+    struct link *link = route_uri(&call->caller, asked, &uri);
+    if (link && !link->consented && is_listable(link->access, LIST_RESOURCES, uri))
+        link_await_consent(link);
+    const char *obstacle = obstacle_to_watch(link, uri);
+    if (!obstacle && !is_within_rates(link, uri))
+        obstacle = "a rate limit is reached";
+    if (obstacle) {
+        record_refusal(call, link, uri, obstacle);
+        return false;
+    }
+    if (is_full(link->principal, call->audience) ||
+        (link->catalogue.revision != REVISION_UNKNOWN &&
+         !(link->catalogue.offers & OFFER_SUBSCRIPTIONS)))
+        return false;
+    subscribe(call->audience, link, uri, asked, false);
+    return true;
+}
+
+/* Subscribes to those of a JSON array's URIs that are allowed, and writes them to `accepted`. */
+static void listen_to_all(struct call *call, struct str uris, struct writer *accepted)
+{
+    struct uri_cursor cursor = {.elements = span_elements(uris)};
+    for (struct str asked; next_uri(&cursor, &asked);) {
+        if (listen_to(call, asked)) {
+            write_comma(accepted);
+            write_string(accepted, asked);
+        }
+    }
 }
 
 static void write_subscription_id(struct writer *writer, const struct call *call)
@@ -163,7 +243,7 @@ void audience_listen(struct call *call)
         call_fail(call, "error", FAULT_INVALID_PARAMS, "\"notifications\" must be an object");
         return;
     }
-    if (uris.data && greetings_are_pending(call) && call_wait(call, GREETING_PATIENCE))
+    if (servers_are_pending(call, uris) && call_wait(call, PATIENCE))
         return;
     event_del(&call->timer);
     call->stage = STAGE_RUNNING;
@@ -181,7 +261,7 @@ void audience_listen(struct call *call)
     }
     if (uris.data) {
         write_optional(&out.writer, "resourceSubscriptions", STR("["));
-        subscribe_all(call->audience, uris, &out.writer);
+        listen_to_all(call, uris, &out.writer);
         WRITE(&out.writer, "]");
     }
     WRITE(&out.writer, "}");
@@ -209,7 +289,8 @@ static void add_for_session(struct call *call, bool told)
 
 void audience_add_subscription(struct call *call)
 {
-    add_for_session(call, true);
+    /* Another session's unsubscribing may have reached the server after this request. */
+    add_for_session(call, call->caller.principal->unsubscribed_at < call->arrived);
 }
 
 void audience_subscribe(struct call *call)
@@ -218,7 +299,7 @@ void audience_subscribe(struct call *call)
     const struct audience *audience = call->session->audience;
     if (catalogue_need_greeting(call->link, call->arrived) == PENDING)
         return;
-    if (is_full(call->caller.principal, audience)) {
+    if (is_full(call->caller.principal, audience) && !find(audience, call->request.name)) {
         call_fail(call, "error", FAULT_OVERLOADED,
                   "A session may have at most %d subscriptions, and a client 4 MiB of them",
                   MAX_SUBSCRIPTIONS);
@@ -236,7 +317,7 @@ void audience_subscribe(struct call *call)
 void audience_unsubscribe(struct call *call)
 {
     struct audience *audience = call->session->audience;
-    struct subscription *subscription = audience ? find(audience, call->link, call->name) : NULL;
+    struct subscription *subscription = find(audience, call->request.name);
     if (subscription) {
         unsubscribe(audience, subscription);
         session_save(call->session);
@@ -244,17 +325,29 @@ void audience_unsubscribe(struct call *call)
     call_answer_with(call, STR("{}"), NULL, NULL);
 }
 
-void audiences_review(struct principal *principal, bool policy_changed)
+static bool drop_disallowed(struct audience *audience)
+{
+    size_t before = audience->subscription_count;
+    TAILQ_FOREACH_SAFE (subscription, &audience->subscriptions, entry) {
+        const struct link *link =
+            principal_link(audience->caller.principal, str_from(subscription->link->name));
+        if (obstacle_to_watch(link, str_from(subscription->uri)))
+            unsubscribe(audience, subscription);
+    }
+    return audience->subscription_count < before;
+}
+
+void audiences_review(struct principal *principal)
 {
     TAILQ_FOREACH_SAFE (audience, &principal->audiences, entry) {
-        TAILQ_FOREACH_SAFE (subscription, &audience->subscriptions, entry) {
-            const struct link *link = subscription->link;
-            if (principal_link(principal, str_from(link->name)) != link ||
-                !may_watch(link, str_from(subscription->uri)))
-                unsubscribe(audience, subscription);
-        }
-        for (enum list list = LIST_TOOLS; policy_changed && list <= LIST_RESOURCES; list++)
-            audience_announce(audience, list);
+        audience_catch_up(audience);
+        if (!drop_disallowed(audience))
+            continue;
+        /* What a listener was acknowledged no longer holds, and only the end can tell it so. */
+        if (audience->listen)
+            audience_end_listen(audience->listen);
+        else
+            session_save(audience->session);
     }
 }
 

@@ -18,10 +18,8 @@ static void tell(struct audience *audience, const struct outgoing *message)
         post_drop(audience->stream);
 }
 
-void audience_announce(struct audience *audience, enum list list)
+static void announce(struct audience *audience, enum list list)
 {
-    if (!(audience->changes & list_kinds[list].offer_changes))
-        return;
     AUTO_OUTGOING struct outgoing out = {0};
     message_begin_request(&out.writer, NO_STR, list_kinds[list].changed);
     WRITE(&out.writer, "{");
@@ -34,13 +32,30 @@ void audience_announce(struct audience *audience, enum list list)
     tell(audience, &out);
 }
 
+void audience_catch_up(struct audience *audience)
+{
+    if (!audience->listen && !audience->stream)
+        return;
+    unsigned due = take_as(audience->due, 0) & audience->changes;
+    for (enum list list = LIST_TOOLS; list <= LIST_RESOURCES; list++)
+        if (due & list_kinds[list].offer_changes)
+            announce(audience, list);
+}
+
+void audiences_note_change(const struct link *link, enum list list)
+{
+    TAILQ_FOREACH_SAFE (audience, &link->principal->audiences, entry)
+        if (caller_reaches(&audience->caller, link))
+            audience->due |= list_kinds[list].offer_changes;
+}
+
 void audiences_announce(const struct link *link, enum list list)
 {
     if (!access_covers(link->access, subject_of(list)))
         return;
+    audiences_note_change(link, list);
     TAILQ_FOREACH_SAFE (audience, &link->principal->audiences, entry)
-        if (caller_reaches(&audience->caller, link))
-            audience_announce(audience, list);
+        audience_catch_up(audience);
 }
 
 /* An update may name a part of the resource that is watched. */
@@ -51,36 +66,46 @@ static bool covers(struct str watched, struct str uri)
             strchr("/#?", uri.data[watched.len]));
 }
 
+/* Of the subscriptions that were asked for with their server's name, or of the others. */
 static const struct subscription *find_covering(const struct audience *audience,
-                                                const struct link *link, struct str uri)
+                                                const struct link *link, struct str uri,
+                                                bool qualified)
 {
     TAILQ_FOREACH_SAFE (subscription, &audience->subscriptions, entry)
-        if (subscription->link == link && covers(str_from(subscription->uri), uri))
+        if (subscription->link == link && covers(str_from(subscription->uri), uri) &&
+            qualified == (strcmp(subscription->asked, subscription->uri) != 0))
             return subscription;
     return NULL;
+}
+
+/* A client knows a resource only by the URI that it asked for. */
+static void tell_update(struct audience *audience, const struct link *link,
+                        const struct incoming *notice, struct str uri, bool qualified)
+{
+    const struct subscription *subscription = find_covering(audience, link, uri, qualified);
+    if (!subscription)
+        return;
+    AUTO_WRITER struct writer public_uri = {0};
+    if (str_is(uri, subscription->uri))
+        write_string(&public_uri, str_from(subscription->asked));
+    else
+        uri_write_qualified(&public_uri, message_field(&notice->message, "uri"),
+                            qualified ? link->name : NULL);
+    AUTO_OUTGOING struct outgoing out = outgoing_from(notice->parcel);
+    write_notification(&out.writer, &notice->message, "uri", buffer_str(&public_uri.text),
+                       subscription_id(audience));
+    tell(audience, &out);
 }
 
 void audiences_update(const struct link *link, const struct incoming *notice)
 {
     AUTO_BUFFER struct buffer scratch = {0};
-    struct str value = message_field(&notice->message, "uri"), uri = span_text(value, &scratch);
-    struct verdict verdict;
-    if (uri.len == 0 || uri.len > MAX_NAME_BYTES)
-        return;
-    policy_decide(link->access, &(struct question){SUBJECT_RESOURCE, uri, true, NO_STR}, &verdict);
-    if (verdict.ruling != RULING_ALLOWED)
+    struct str uri = span_text(message_field(&notice->message, "uri"), &scratch);
+    if (uri.len > MAX_NAME_BYTES || !is_listable(link->access, LIST_RESOURCES, uri))
         return;
     TAILQ_FOREACH_SAFE (audience, &link->principal->audiences, entry) {
-        const struct subscription *subscription = find_covering(audience, link, uri);
-        if (!subscription)
-            continue;
-        AUTO_WRITER struct writer public_uri = {0};
-        bool qualified = strcmp(subscription->asked, subscription->uri) != 0;
-        uri_write_qualified(&public_uri, value, qualified ? link->name : NULL);
-        AUTO_OUTGOING struct outgoing out = outgoing_from(notice->parcel);
-        write_notification(&out.writer, &notice->message, "uri", buffer_str(&public_uri.text),
-                           subscription_id(audience));
-        tell(audience, &out);
+        tell_update(audience, link, notice, uri, false);
+        tell_update(audience, link, notice, uri, true);
     }
 }
 

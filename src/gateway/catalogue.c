@@ -15,6 +15,13 @@
 /* Not every server announces its changes, so a running one is asked again now and then. */
 #define REFRESH_AFTER (30 * SECOND)
 
+bool is_listable(const struct access *access, enum list list, struct str name)
+{
+    struct verdict verdict;
+    policy_decide(access, &(struct question){subject_of(list), name, true, NO_STR}, &verdict);
+    return verdict.ruling == RULING_ALLOWED;
+}
+
 static struct store *store_of(const struct link *link)
 {
     return link->principal->gateway->admin.store;
@@ -98,6 +105,11 @@ static bool may_have(const struct link *link, enum list list)
            access_covers(link->access, subject_of(list));
 }
 
+bool catalogue_withholds(const struct link *link, enum list list)
+{
+    return list == LIST_RESOURCES && !link->consented && may_have(link, list);
+}
+
 static void fetch_once(struct link *link, struct instance *instance, enum list list)
 {
     struct section *section = &link->catalogue.sections[list];
@@ -111,8 +123,13 @@ enum readiness catalogue_need(struct link *link, enum list list, int64_t as_of, 
         return READY;
     enum readiness greeting = catalogue_need_greeting(link, since);
     struct section *section = &link->catalogue.sections[list];
-    if (greeting != READY || !may_have(link, list))
+    if (greeting != READY)
         return greeting;
+    if (!may_have(link, list) || catalogue_withholds(link, list)) {
+        shelf_clear(&section->shelf);
+        section->known = false;
+        return READY;
+    }
     if (section->known && section->as_of >= as_of) {
         if (link->instance && since - section->as_of > REFRESH_AFTER &&
             since - section->failed_at > REFRESH_AFTER)
@@ -160,30 +177,35 @@ void catalogue_greet(struct link *link, struct instance *instance, const struct 
         set_greeting(&link->catalogue, buffer_take(&json.text));
         listings_forget(link->principal);
     }
-    for (enum list list = LIST_TOOLS; list <= LIST_PROMPTS; list++)
-        if (may_have(link, list))
+    for (enum list list = 0; list < LIST_COUNT; list++)
+        if ((list <= LIST_PROMPTS || link->catalogue.sections[list].missed) &&
+            may_have(link, list) && !catalogue_withholds(link, list))
             fetch_once(link, instance, list);
 }
 
 void catalogue_fetched(struct link *link, enum list list, int64_t as_of, struct buffer items)
 {
     struct section *section = &link->catalogue.sections[list];
-    bool announced = section->changed_at > section->as_of;
+    bool unannounced = section->changed_at <= section->as_of && list <= LIST_PROMPTS;
+    bool same = section->known && str_equal(buffer_str(&items), buffer_str(&section->shelf.json));
+    bool is_news =
+        section->missed || (!same && section->known && (unannounced || section->served_stale));
     section->fetch = NULL;
     section->as_of = as_of;
+    section->known = true;
+    section->missed = section->served_stale = false;
     free(TAKE(section->failure));
     principal_wake(link->principal);
-    if (section->known && str_equal(buffer_str(&items), buffer_str(&section->shelf.json))) {
+    if (same) {
         buffer_free(&items);
-        return;
+    } else {
+        if (list <= LIST_PROMPTS)
+            save(link, list_kinds[list].field, &items);
+        shelf_fill(&section->shelf, list, link->name, items);
+        listings_forget(link->principal);
     }
-    if (list <= LIST_PROMPTS)
-        save(link, list_kinds[list].field, &items);
-    shelf_fill(&section->shelf, list, link->name, items);
-    listings_forget(link->principal);
-    if ((section->known && !announced && list <= LIST_PROMPTS) || take_as(section->missed, false))
+    if (is_news)
         audiences_announce(link, list);
-    section->known = true;
 }
 
 void catalogue_fetch_failed(struct link *link, enum list list, const char *reason)
@@ -198,6 +220,60 @@ void catalogue_fetch_failed(struct link *link, enum list list, const char *reaso
     free(section->failure);
     section->failure = copy_text(str_from(reason));
     log_line("server %s cannot answer %s: %s", link->name, list_kinds[list].method, reason);
+}
+
+static bool same_terms(const struct access *a, const struct access *b)
+{
+    json_t *first = access_describe(a), *second = access_describe(b);
+    bool same = json_equal(first, second);
+    json_decref(first);
+    json_decref(second);
+    return same;
+}
+
+static bool will_differ(struct link *link, enum list list, const struct access *next)
+{
+    bool covered = link->access && access_covers(link->access, subject_of(list));
+    bool will_be_covered = next && access_covers(next, subject_of(list));
+    if (!covered && !will_be_covered)
+        return false;
+    if (!link->access || !next ||
+        !digest_equal(&access_profile(link->access)->digest, &access_profile(next)->digest))
+        return true;
+    load_once(link);
+    const struct catalogue *catalogue = &link->catalogue;
+    const struct section *section = &catalogue->sections[list];
+    if (!section->known)
+        return (catalogue->revision == REVISION_UNKNOWN || list == LIST_TOOLS ||
+                (catalogue->offers & list_kinds[list].offer)) &&
+               !same_terms(link->access, next);
+    for (size_t i = 0; i < section->shelf.count; i++) {
+        struct str name = section->shelf.items[i].name;
+        if (is_listable(link->access, list, name) != is_listable(next, list, name))
+            return true;
+    }
+    return false;
+}
+
+void catalogue_foresee(struct link *link, const struct access *next)
+{
+    if (TAILQ_EMPTY(&link->principal->audiences))
+        return;
+    for (enum list list = 0; list < LIST_COUNT; list++)
+        if (will_differ(link, list, next))
+            audiences_note_change(link, list);
+}
+
+void catalogue_consent_changed(struct link *link)
+{
+    listings_forget(link->principal);
+    if (TAILQ_EMPTY(&link->principal->audiences))
+        return;
+    load_once(link);
+    for (enum list list = 0; list < LIST_COUNT; list++)
+        if (take_as(link->catalogue.sections[list].missed, false) ||
+            (list == LIST_RESOURCES && may_have(link, list)))
+            audiences_note_change(link, list);
 }
 
 void catalogue_review(struct link *link)

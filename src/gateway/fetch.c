@@ -16,7 +16,7 @@ struct fetch {
     int64_t as_of;
     size_t pages, count;
     struct writer items;
-    struct buffer cursor; /* the member to send */
+    struct buffer cursor; /* a JSON string */
     struct event *timer;
 };
 
@@ -38,8 +38,11 @@ static void write_page_request(struct query *query, struct str id, struct outgoi
         fetch->as_of = clock_steady();
         timer_start(fetch->timer, TIME_LIMIT);
     }
+    AUTO_BUFFER struct buffer fields = {0};
+    if (fetch->cursor.len > 0)
+        buffer_printf(&fields, "\"cursor\":%s", buffer_text(&fetch->cursor));
     write_own_request(&out->writer, query->instance->voice, id, list_kinds[fetch->list].method,
-                      buffer_str(&fetch->cursor));
+                      buffer_str(&fields));
 }
 
 static void fail(struct query *query, const char *reason)
@@ -90,12 +93,10 @@ static void take_page(struct query *query, const struct incoming *incoming)
     struct str cursor = message_field(reply, "nextCursor");
     if (!fits) {
         fail(query, "the list has more than 32 MiB, 50000 items or 5000 pages");
-    } else if (span_type(cursor) != SPAN_STRING ||
-               str_ends_with(buffer_str(&fetch->cursor), cursor)) {
+    } else if (span_type(cursor) != SPAN_STRING || str_equal(buffer_str(&fetch->cursor), cursor)) {
         finish(fetch);
     } else {
         fetch->cursor.len = 0;
-        buffer_add(&fetch->cursor, STR("\"cursor\":"));
         buffer_add(&fetch->cursor, cursor);
         instance_submit(fetch->link->instance, query);
     }

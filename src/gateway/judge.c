@@ -3,6 +3,7 @@
 #include "gateway/judge.h"
 
 #include "base/text.h"
+#include "gateway/completion.h"
 #include "gateway/relay.h"
 #include "gateway/route.h"
 
@@ -156,11 +157,33 @@ static bool may_use_item(struct call *call)
            (!waited || decide(call, &verdict)) && check_rates(call, &verdict);
 }
 
+/* Giving up a subscription needs no permission. */
+static bool uses_item(const struct request *request)
+{
+    return request->list != LIST_COUNT && request->method->action != ACTION_UNSUBSCRIBE;
+}
+
 void judge(struct call *call)
 {
-    bool names_item = call->request.list != LIST_COUNT;
-    if ((!names_item || may_use_item(call)) && check_audit_budget(call))
+    if ((!uses_item(&call->request) || may_use_item(call)) && check_audit_budget(call))
         call_admit(call);
+}
+
+bool judge_reply(struct call *call, const struct message *reply)
+{
+    if (call->request.list == LIST_TEMPLATES)
+        return completion_check(call, reply);
+    if (call->request.list != LIST_RESOURCES)
+        return true;
+    struct span_cursor contents = span_elements(message_field(reply, "contents"));
+    for (struct str content; span_next_element(&contents, &content);) {
+        AUTO_BUFFER struct buffer scratch = {0};
+        struct str uri = span_text(span_get(content, "uri"), &scratch);
+        if (uri.len > 0 && !is_listable(call->link->access, LIST_RESOURCES, uri))
+            return call_fail(call, "failed", FAULT_REFUSED,
+                             "Refused by policy: the answer holds a resource that is not allowed");
+    }
+    return true;
 }
 
 void judge_again(struct call *call)
@@ -175,8 +198,7 @@ void judge_again(struct call *call)
     if (!caller_is_valid(&call->caller)) {
         call_fail(call, "cancelled", FAULT_REFUSED,
                   "The token has expired, or its access has been revoked");
-    } else if (call->stage > STAGE_JUDGING && call->request.list != LIST_COUNT &&
-               decide(call, &verdict)) {
+    } else if (call->stage > STAGE_JUDGING && uses_item(&call->request) && decide(call, &verdict)) {
         if (!call->link->consented)
             refuse_without_consent(call, "has been withdrawn");
         else if (call->relay)

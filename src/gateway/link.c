@@ -67,7 +67,8 @@ void link_review_consent(struct link *link)
         link->awaited_since = 0;
         forgive_failures(link);
     }
-    link->consented = consented;
+    if (take_as(link->consented, consented) != consented)
+        catalogue_consent_changed(link);
 }
 
 const struct profile *link_profile(const struct link *link, bool bare)

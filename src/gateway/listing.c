@@ -45,26 +45,36 @@ static void write_items(struct writer *result, const struct call *call, const st
                                 call->caller.server[0] ? NULL : link->name, NO_STR};
     for (size_t i = 0; i < shelf->count; i++) {
         const struct definition *item = &shelf->items[i];
-        struct verdict verdict;
-        policy_decide(link->access, &(struct question){subject_of(list), item->name, true, NO_STR},
-                      &verdict);
-        if (verdict.ruling != RULING_ALLOWED || (item->bad_mirrors && delivery.to == STATELESS))
+        if (!is_listable(link->access, list, item->name) ||
+            (item->bad_mirrors && delivery.to == STATELESS))
             continue;
         write_comma(result);
         write_definition(result, list, item->json, item->name, &delivery);
     }
 }
 
-static void name_missing(struct writer *missing, struct link *link, enum list list, bool failed)
+/* Returns false, and says why, if the server has to be left out. */
+static bool can_list(const struct call *call, struct link *link, struct buffer *why)
 {
-    AUTO_BUFFER struct buffer why = {0};
-    if (failed)
-        catalogue_explain_failure(link, list, &why);
-    else
-        buffer_printf(&why, "Server \"%s\" has not answered yet", link->name);
-    write_name(missing, link->name);
-    write_string(missing, buffer_str(&why));
-    link->catalogue.sections[list].missed = true;
+    enum list list = call->request.method->list;
+    struct section *section = &link->catalogue.sections[list];
+    enum readiness readiness = need(call, link);
+    if (catalogue_withholds(link, list)) {
+        /* With nothing listed, no read would ever ask. */
+        link_await_consent(link);
+        buffer_printf(why, "Server \"%s\" lists its resources once a person has consented",
+                      link->name);
+    } else if (readiness == FAILED) {
+        catalogue_explain_failure(link, list, why);
+    } else if (readiness == PENDING && !section->known) {
+        buffer_printf(why, "Server \"%s\" has not answered yet", link->name);
+    } else {
+        /* Without its last answer, a server that is always slow would never be listed. */
+        section->served_stale |= readiness == PENDING;
+        return true;
+    }
+    section->missed = true;
+    return false;
 }
 
 static struct listing *listing_new(const struct call *call)
@@ -79,11 +89,13 @@ static struct listing *listing_new(const struct call *call)
     TAILQ_FOREACH_SAFE (link, &call->caller.principal->links, entry) {
         if (!caller_reaches(&call->caller, link))
             continue;
-        enum readiness readiness = need(call, link);
-        if (readiness == READY)
+        AUTO_BUFFER struct buffer why = {0};
+        if (can_list(call, link, &why)) {
             write_items(&result, call, link);
-        else
-            name_missing(&missing, link, list, readiness == FAILED);
+        } else {
+            write_name(&missing, link->name);
+            write_string(&missing, buffer_str(&why));
+        }
     }
     WRITE(&result, "]");
     struct str meta = NO_STR;

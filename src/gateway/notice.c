@@ -63,6 +63,12 @@ static void note_change(struct link *link, const struct message *notice)
     }
 }
 
+static void take_cancellation(struct instance *instance, struct str id)
+{
+    watches_take_cancellation(instance, id);
+    ask_cancel(instance, id);
+}
+
 void notice_receive(struct instance *instance, const struct incoming *notice)
 {
     struct str method = notice->message.method;
@@ -75,7 +81,7 @@ void notice_receive(struct instance *instance, const struct incoming *notice)
     else if (span_is(method, "notifications/resources/updated"))
         audiences_update(instance->link, notice);
     else if (span_is(method, "notifications/cancelled"))
-        ask_cancel(instance, message_field(&notice->message, "requestId"));
+        take_cancellation(instance, message_field(&notice->message, "requestId"));
     else if (span_is(method, "notifications/elicitation/complete"))
         relay_visit_done(instance, notice);
     else

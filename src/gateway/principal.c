@@ -32,10 +32,13 @@ static void update_links(struct principal *principal, struct link_list *lost)
             TAILQ_REMOVE(lost, link, entry);
         else
             link = link_new(principal, server->name);
+        catalogue_foresee(link, access);
         link_set_access(link, server, access);
         TAILQ_INSERT_TAIL(&principal->links, link, entry);
         map_put(&principal->links_by_server, str_from(link->name), link);
     }
+    TAILQ_FOREACH_SAFE (link, lost, entry)
+        catalogue_foresee(link, NULL);
     map_clear(&before, NULL);
 }
 
@@ -109,7 +112,7 @@ static void review(struct principal *principal, bool policy_changed)
     TAILQ_FOREACH_SAFE (link, &principal->links, entry)
         link_review_consent(link);
     calls_review(principal);
-    audiences_review(principal, policy_changed);
+    audiences_review(principal);
     posts_review(principal);
     TAILQ_FOREACH_SAFE (link, &principal->links, entry)
         link_review_instances(link);

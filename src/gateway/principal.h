@@ -24,7 +24,8 @@ struct principal {
     struct map listings;
 
     size_t open_requests, buffered;
-    size_t subscribed; /* bytes, in all its subscriptions */
+    size_t subscribed;       /* bytes, in all its subscriptions */
+    int64_t unsubscribed_at; /* when one of them last ended */
     struct rate_meter rates;
     struct ledger ledger;
     struct event *wake_timer;

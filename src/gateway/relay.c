@@ -4,6 +4,7 @@
 #include "gateway/ask.h"
 #include "gateway/audience.h"
 #include "gateway/greeting.h"
+#include "gateway/judge.h"
 #include "gateway/park.h"
 #include "gateway/pulse.h"
 #include "gateway/round_state.h"
@@ -113,7 +114,7 @@ static void conclude(struct relay *relay, const struct incoming *reply)
     struct call *call = relay->call;
     const struct message *message = &reply->message;
     bool asks_for_visits = message_error_code(message) == FAULT_URL_NEEDED;
-    if (refuse_for_abilities(relay, message) ||
+    if (refuse_for_abilities(relay, message) || !judge_reply(call, message) ||
         (asks_for_visits && park_take_visits(call, message)))
         return;
     if (call->request.method->action == ACTION_SUBSCRIBE && message->kind == MESSAGE_RESULT)

@@ -54,31 +54,34 @@ static bool route_name(struct call *call)
 
 static bool may_serve(const struct link *link, struct str uri)
 {
-    struct verdict verdict;
-    policy_decide(link->access, &(struct question){SUBJECT_RESOURCE, uri, true, NO_STR}, &verdict);
-    return verdict.ruling == RULING_ALLOWED && (link->catalogue.revision == REVISION_UNKNOWN ||
-                                                (link->catalogue.offers & OFFER_RESOURCES));
+    return is_listable(link->access, LIST_RESOURCES, uri) &&
+           (link->catalogue.revision == REVISION_UNKNOWN ||
+            (link->catalogue.offers & OFFER_RESOURCES));
 }
 
-static bool lists_uri(const struct link *link, struct str uri)
+/* How strongly a server lays claim to a URI. */
+enum claim { CLAIM_NONE, CLAIM_TEMPLATE, CLAIM_LISTED };
+
+static enum claim claim_of(const struct link *link, struct str uri)
 {
     const struct section *sections = link->catalogue.sections;
-    if (map_get(&sections[LIST_RESOURCES].shelf.by_name, uri))
-        return true;
     const struct shelf *templates = &sections[LIST_TEMPLATES].shelf;
+    if (map_get(&sections[LIST_RESOURCES].shelf.by_name, uri) || map_get(&templates->by_name, uri))
+        return CLAIM_LISTED;
     for (size_t i = 0; i < templates->count; i++) {
         struct str fixed, rest;
         if (str_split(templates->items[i].name, STR("{"), &fixed, &rest) && fixed.len > 0 &&
             str_starts_with(uri, fixed))
-            return true;
+            return CLAIM_TEMPLATE;
     }
-    return false;
+    return CLAIM_NONE;
 }
 
-/* Counts the servers that may have a URI, and those of them that list it. */
+/* The servers that may have a URI. */
 struct candidates {
-    size_t count, listing;
-    struct link *last, *last_listing;
+    size_t count;
+    enum claim strongest;
+    struct link *winner; /* NULL if several make that claim */
 };
 
 static struct candidates find_candidates(const struct principal *principal, struct str uri)
@@ -87,11 +90,12 @@ static struct candidates find_candidates(const struct principal *principal, stru
     TAILQ_FOREACH_SAFE (link, &principal->links, entry) {
         if (!may_serve(link, uri))
             continue;
-        found.count++;
-        found.last = link;
-        if (lists_uri(link, uri)) {
-            found.listing++;
-            found.last_listing = link;
+        enum claim claim = claim_of(link, uri);
+        if (found.count++ == 0 || claim > found.strongest) {
+            found.strongest = claim;
+            found.winner = link;
+        } else if (claim == found.strongest) {
+            found.winner = NULL;
         }
     }
     return found;
@@ -103,17 +107,20 @@ struct link *route_uri(const struct caller *caller, struct str uri, struct str *
     *own = uri;
     if (server.len > 0 || uri_split(uri, &server, own))
         return principal_link(caller->principal, server);
-    struct candidates found = find_candidates(caller->principal, uri);
-    return found.count == 1 ? found.last : found.listing == 1 ? found.last_listing : NULL;
+    return find_candidates(caller->principal, uri).winner;
 }
 
 /* Every candidate is heard, so that a quick server cannot take over a slower one's URI. */
-static bool candidates_are_pending(const struct call *call)
+bool route_is_pending(const struct call *call, struct str uri)
 {
+    struct str ignored;
+    if (call->caller.server[0] || uri_split(uri, &ignored, &ignored) ||
+        find_candidates(call->caller.principal, uri).count < 2)
+        return false;
     bool pending = false;
     TAILQ_FOREACH_SAFE (link, &call->caller.principal->links, entry)
         for (enum list list = LIST_RESOURCES; list <= LIST_TEMPLATES; list++)
-            pending |= may_serve(link, call->request.name) &&
+            pending |= may_serve(link, uri) &&
                        catalogue_need(link, list, call->arrived - RECENT, call->arrived) == PENDING;
     return pending;
 }
@@ -123,14 +130,14 @@ static bool route_plain_uri(struct call *call)
 {
     const struct principal *principal = call->caller.principal;
     struct str uri = call->request.name;
-    if (find_candidates(principal, uri).count > 1 && candidates_are_pending(call))
+    if (route_is_pending(call, uri))
         return call_wait(call, SEARCH_LIMIT)
                    ? false
                    : call_fail(call, "timeout", FAULT_TIMEOUT,
                                "Not every server that may have this resource has answered; name "
                                "one by adding #postern=SERVER to the URI");
     call->link = route_uri(&call->caller, uri, &call->name);
-    if (!call->link && find_candidates(principal, uri).listing > 1)
+    if (!call->link && find_candidates(principal, uri).strongest != CLAIM_NONE)
         return call_fail(call, "failed", FAULT_INVALID_PARAMS,
                          "Several servers have this resource; name one by adding #postern=SERVER "
                          "to the URI, as resources/list does");

@@ -20,4 +20,7 @@ MUST_CHECK bool await_definition(struct call *call, const struct map *index, str
 /* The same routing for a URI alone, with what is known now. NULL if that is not enough. */
 struct link *route_uri(const struct caller *caller, struct str uri, struct str *own);
 
+/* Whether route_uri would lack some server's answer, which is then asked for. */
+bool route_is_pending(const struct call *call, struct str uri);
+
 #endif

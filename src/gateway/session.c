@@ -53,12 +53,19 @@ static void session_free(struct session *session)
     free(session);
 }
 
+static bool has_expired(const struct session *session)
+{
+    return session->users == 0 && clock_wall() - session->last_used > IDLE_LIMIT;
+}
+
 static struct session *session_new(const struct caller *caller, const struct session_id *id)
 {
     struct principal *principal = caller->principal;
-    struct session *oldest = TAILQ_FIRST(&principal->sessions);
-    if (oldest && principal->sessions_by_id.count >= KEPT_IN_MEMORY)
+    TAILQ_FOREACH_SAFE (oldest, &principal->sessions, entry) {
+        if (principal->sessions_by_id.count < KEPT_IN_MEMORY && !has_expired(oldest))
+            break;
         session_free(oldest);
+    }
 
     struct session *session = NEW(struct session);
     *session = (struct session){
@@ -130,7 +137,7 @@ struct session *session_find(const struct caller *caller, struct str id)
         session = revive(caller, id);
     if (!session || session->ended || strcmp(session->server, caller->server) != 0)
         return NULL;
-    if (session->users == 0 && clock_wall() - session->last_used > IDLE_LIMIT) {
+    if (has_expired(session)) {
         session_free(session);
         return NULL;
     }
@@ -173,14 +180,8 @@ void session_save(struct session *session)
     if (session->ended)
         return;
     AUTO_WRITER struct writer note = {0};
-    WRITE(&note, "{\"subscriptions\":[");
-    if (session->audience) {
-        TAILQ_FOREACH_SAFE (subscription, &session->audience->subscriptions, entry) {
-            write_comma(&note);
-            write_string(&note, str_from(subscription->asked));
-        }
-    }
-    WRITE(&note, "]");
+    WRITE(&note, "{\"subscriptions\":");
+    audience_save(session->audience, &note);
     if (session->log_level != LOG_LEVEL_OFF)
         buffer_printf(&note.text, ",\"level\":\"%s\"", log_level_name(session->log_level));
     WRITE(&note, "}");

@@ -4,6 +4,8 @@
 #include "gateway/audience.h"
 #include "gateway/pulse.h"
 
+#define PAUSE_BEFORE_RELISTEN SECOND
+
 struct listen {
     struct query query;
     struct instance *instance;
@@ -49,11 +51,13 @@ static void listen_failed(struct query *query, const char *reason)
 
 static void listen_ended(struct query *query, const struct incoming *reply)
 {
-    (void)reply;
+    if (reply->message.kind == MESSAGE_RESULT)
+        timer_start(((struct listen *)query)->instance->listen_timer, PAUSE_BEFORE_RELISTEN);
     listen_failed(query, NULL);
 }
 
-/* A stateless server's subscription cannot be changed, only replaced. */
+/* A stateless server's subscription cannot be changed, only replaced. The new one comes first,
+ * so that no change falls between the two. */
 static void listen_anew(struct instance *instance)
 {
     static const struct query_handler handler = {write_listen, listen_ended, listen_failed};
@@ -61,13 +65,21 @@ static void listen_anew(struct instance *instance)
         OFFER_TOOL_CHANGES | OFFER_PROMPT_CHANGES | OFFER_RESOURCE_CHANGES | OFFER_SUBSCRIPTIONS;
     if (!(instance->offers & changes))
         return;
-    if (instance->listen)
-        query_cancel(instance->listen, "replaced");
-    free(instance->listen);
+    AUTO_FREE struct query *replaced = instance->listen;
     struct listen *listen = NEW(struct listen);
     *listen = (struct listen){{.handler = &handler, .in_background = true}, instance};
     instance->listen = &listen->query;
     instance_send_query(instance, instance->listen);
+    if (replaced)
+        query_cancel(replaced, "replaced");
+}
+
+void watches_take_cancellation(struct instance *instance, struct str id)
+{
+    if (!instance->listen || instance_find_query(instance, id) != instance->listen)
+        return;
+    query_fail(instance->listen, "the server cancelled it");
+    timer_start(instance->listen_timer, PAUSE_BEFORE_RELISTEN);
 }
 
 static void tell_of(struct instance *instance, const char *method, struct str uri)

@@ -21,4 +21,7 @@ void watches_restore(struct instance *instance);
 /* Tells a stateless server of all the changes of one turn of the loop at once. */
 void watches_renew(struct instance *instance);
 
+/* A stateless server may end its stream of changes by cancelling it. It is asked for another. */
+void watches_take_cancellation(struct instance *instance, struct str id);
+
 #endif

@@ -45,8 +45,10 @@ static struct strings strings_of(struct text_list list)
 }
 
 static bool start(const struct service *service, const struct order *order,
-                  const struct profile *profile, struct sandbox **out, struct error *err)
+                  const struct access *access, struct sandbox **out, struct error *err)
 {
+    const struct profile *whole = access_profile(access);
+    const struct profile *profile = order->bare ? access_bare_profile(access) : whole;
     const struct buffer *writable = &service->source.writable;
     struct sandbox_spec spec = {
         .engine = profile->engine,
@@ -61,6 +63,10 @@ static bool start(const struct service *service, const struct order *order,
         .account = service->account,
         .state_fd = service->state_fd,
     };
+    if (order->bare) {
+        spec.withheld[0] = strings_of(whole->read);
+        spec.withheld[1] = strings_of(whole->write);
+    }
     return sandbox_start(&spec, out, err);
 }
 
@@ -80,8 +86,7 @@ static bool start_if_allowed(const struct service *service, const struct order *
     struct access *access = server && client ? access_new(policy, client, server) : NULL;
     if (!access)
         return error_set(err, "the policy does not give this client this server");
-    return start(service, order, order->bare ? access_bare_profile(access) : access_profile(access),
-                 out, err);
+    return start(service, order, access, out, err);
 }
 
 static bool spawn(struct service *service, const struct order *order)

@@ -23,7 +23,8 @@ struct sandbox_spec {
     struct strings args;
     struct strings env; /* NAME=VALUE */
     struct strings read, write, hide;
-    struct strings writable; /* what any sandbox may write: no symlink in there is followed */
+    struct strings withheld[2]; /* grants to read and to write, whose folders are there but empty */
+    struct strings writable;    /* what any sandbox may write: no symlink in there is followed */
     struct home_owner home;
     struct account account; /* the caller's own, unless that is root */
     int state_fd;

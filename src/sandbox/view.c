@@ -39,6 +39,20 @@ static bool grant_all(struct view *view, enum mount_kind kind, struct strings pa
     return true;
 }
 
+/* Many a server exits if a folder that it was told of is missing. */
+static bool add_stand_ins(struct view *view, struct strings paths, struct error *err)
+{
+    for (size_t i = 0; i < paths.count; i++) {
+        PLACE(place);
+        if (!view_walk(view, paths.items[i], LINKS_SHOWN, &place, err))
+            return error_wrap(err, "cannot mount %s", paths.items[i]);
+        if (place.fd >= 0 && S_ISDIR(place.status.st_mode) &&
+            !map_get(&view->mounts, str_from(place.path)))
+            view_add(view, MOUNT_SCRATCH, place.path, NULL);
+    }
+    return true;
+}
+
 static const struct mount *mount_around(const struct view *view, const struct mount *mount)
 {
     size_t parent_len = (size_t)(strrchr(mount->path, '/') - mount->path);
@@ -135,7 +149,9 @@ bool view_build(struct view *view, const struct sandbox_spec *spec, struct error
     if (!view_add_system(view, spec->account, err) ||
         !grant_all(view, MOUNT_WRITE, spec->write, state, err) ||
         !grant_all(view, MOUNT_READ, spec->read, state, err) ||
-        !view_add_program(view, spec->command, err))
+        !view_add_program(view, spec->command, err) ||
+        !add_stand_ins(view, spec->withheld[0], err) ||
+        !add_stand_ins(view, spec->withheld[1], err))
         return false;
     drop_covered(view);
 

@@ -154,9 +154,9 @@ describe('consent and tokens', { concurrency: 3 }, () => {
 
   test('before consent, tools come from a throwaway sandbox without scope grants', async (t) => {
     const site = createSite(t);
-    const log = site.path('scoped', 'pup');
+    const log = site.path('scoped', 'logs', 'pup');
     const secret = site.write('private/secret', 'canary');
-    // This server starts only where it can write its log, which only the scope grants.
+    // This server starts only with its log's folder, which lies in what only the scope grants.
     const needy = { ...site.puppet({ log }), write: [] };
     const gateway = await site.start({
       servers: { pup: site.puppet(), needy },
@@ -184,7 +184,7 @@ describe('consent and tokens', { concurrency: 3 }, () => {
 
   test('a waiting call is not failed by what went wrong before consent', async (t) => {
     const site = createSite(t);
-    const needy = { ...site.puppet({ log: site.path('scoped', 'pup') }), write: [] };
+    const needy = { ...site.puppet({ log: site.path('scoped', 'logs', 'pup') }), write: [] };
     const gateway = await site.start({
       servers: { pup: needy },
       scopes: { all: [{ server: 'pup', tools: ['*'], write: [site.path('scoped')] }] },

@@ -1,7 +1,17 @@
 // A handshake client's session: whose it is, and how long it lasts.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { createHmac } from 'node:crypto';
 import { after, before, test } from 'node:test';
 import { allowAll, createSite, textOf, waitUntil } from './harness.js';
+import {
+  allowing,
+  expectOn,
+  libraries,
+  resultOf,
+  serverWatches,
+  updatesOn,
+} from './harness/library.js';
 
 const site = createSite({ after });
 let gateway, token;
@@ -111,6 +121,71 @@ test('a session outlasts a restart, still bound, and an ended one stays ended', 
   assert.equal(await pingStatus(agent, live.session), 200);
   assert.equal(await pingStatus(agent, ended.session), 404);
   assert.equal(await pingStatus(await gateway.raw(token), live.session), 404);
+});
+
+for (const ending of ['stop', 'kill']) {
+  test(`a log level and subscriptions outlast a ${ending}, if still allowed`, async (t) => {
+    const own = createSite(t);
+    const policy = allowing(libraries(own));
+    const earlier = await own.start(policy);
+    const agent = await earlier.raw(await own.token('agent'));
+    const kept = ['old://plain', 'note://kept#postern=new'];
+    for (const uri of [...kept, 'old://denied', 'old://dropped']) {
+      await resultOf(agent, 'resources/subscribe', { uri });
+    }
+    await resultOf(agent, 'resources/unsubscribe', { uri: 'old://dropped' });
+    await resultOf(agent, 'logging/setLevel', { level: 'alert' });
+    await earlier[ending]();
+
+    const deny = [{ server: 'old', resources: ['old://denied'] }];
+    agent.url = new URL((await own.start({ ...policy, deny })).url);
+    const stream = await agent.open();
+    await serverWatches(agent, ['old://plain'], 'old__');
+    await serverWatches(agent, ['note://kept'], 'new__');
+    await agent.call('old__touch', { uri: 'old://plain' });
+    await agent.call('new__touch', { uri: 'note://kept' });
+    await expectOn(stream, updatesOn, kept);
+    for (const name of ['old__log', 'new__log']) {
+      const logs = (await agent.request('tools/call', { name })).messages.slice(0, -1);
+      assert.deepEqual(
+        logs.map(({ params }) => params.level),
+        ['alert', 'emergency'],
+      );
+    }
+  });
+}
+
+test('a session ends after a day without use, and use keeps it', async (t) => {
+  const own = createSite(t);
+  let started = await own.start(allowAll({ pup: own.puppet() }));
+  const agent = await started.raw(await own.token('agent', '--user', 'ann'));
+  const sql = (text) => execFileSync('sqlite3', [own.path('state', 'state.db'), text]).toString();
+  async function whileStopped(text) {
+    await started.stop();
+    const output = sql(text);
+    started = await own.start();
+    agent.url = new URL(started.url);
+    return output.trim();
+  }
+  const key = Buffer.from(await whileStopped('SELECT hex(value) FROM keys'), 'hex');
+  const HOUR_US = 3_600_000_000;
+  function openedAgo(hours) {
+    const id = Buffer.from(agent.session, 'hex').subarray(0, 24);
+    id.writeBigUInt64BE(BigInt(Date.now() * 1000 - hours * HOUR_US), 16);
+    const signature = createHmac('sha256', key).update('session\0ann\0agent\0\0').update(id);
+    return id.toString('hex') + signature.digest('hex').slice(0, 32);
+  }
+  assert.equal(await pingStatus(agent, openedAgo(25)), 404);
+  const used = openedAgo(23);
+  assert.equal(await pingStatus(agent, used), 200);
+
+  // That use was noted. The note is moved to an older id, and then left to age.
+  const old = openedAgo(100);
+  const keyOf = (id) => `CAST('session/1/${id}' AS BLOB)`;
+  await whileStopped(`UPDATE notes SET key = ${keyOf(old)} WHERE key = ${keyOf(used)}`);
+  assert.equal(await pingStatus(agent, old), 200);
+  await whileStopped(`UPDATE notes SET expires = expires - ${25 * HOUR_US}`);
+  assert.equal(await pingStatus(agent, old), 404);
 });
 
 test('a server that never starts holds up neither the handshake nor other servers', async (t) => {
