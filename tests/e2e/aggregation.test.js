@@ -171,6 +171,22 @@ describe('a server', { concurrency: true }, () => {
     assert.ok((await agent.tools()).includes('slow__say'));
   });
 
+  test('whose list fails or never ends is named until it is mended', async () => {
+    const agent = await gateway.raw(token);
+    const single = await gateway.raw(token, { server: 'old' });
+    for (const [how, why] of Object.entries({ error: /the shelf fell/, endless: /5000 pages/ })) {
+      await single.call('break_list', { how });
+      const result = await resultOf(agent, 'resources/list');
+      assert.match(missingFrom(result).old, why);
+      assert.doesNotMatch(JSON.stringify(result.resources), /postern=old/);
+      await protocolError(site, await answerTo(single, 'resources/list'), why);
+    }
+    const stream = await watch(agent);
+    await single.call('break_list');
+    assert.ok((await urisOf(single)).includes(SHARED));
+    await expectOn(stream, changesOn, ['resources']);
+  });
+
   test('that is always slow to list resources is listed by its last answer', async (t) => {
     const own = createSite(t);
     const started = await own.start(
