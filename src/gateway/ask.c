@@ -1,86 +1,12 @@
 #include "gateway/ask.h"
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "gateway/audience.h"
 #include "gateway/park.h"
 #include "gateway/relay.h"
-#include "gateway/roots.h"
 #include "gateway/rounds.h"
 
-#include <stdio.h>
-
 #define ROOTS_PATIENCE (10 * SECOND)
-
-static struct audit_request record_of(const struct link *link, const struct input *input,
-                                      struct digest *digest)
-{
-    const struct principal *principal = link->principal;
-    *digest = digest_of(input->params);
-    return (struct audit_request){
-        .user = str_from(principal->user),
-        .client = str_from(principal->client),
-        .server = str_from(link->name),
-        .method = str_from(input->method),
-        .arguments = utf8_head(input->params, policy_of(principal->gateway)->audit.argument_bytes),
-        .argument_bytes = input->params.len,
-        .argument_digest = input->params.data ? digest : NULL,
-        .rule = STR("may_ask"),
-    };
-}
-
-static enum ask_verdict refuse(struct link *link, const struct input *input, struct fault *fault,
-                               const char *advice)
-{
-    struct fault cited = *fault; /* the client is given its own call's record instead */
-    struct digest digest;
-    struct audit_request record = record_of(link, input, &digest);
-    record.advice = str_from(advice);
-    recorder_refuse(link->principal->gateway->recorder,
-                    &(struct caller){.principal = link->principal}, &record, &cited);
-    return fault->code == FAULT_MISSING_CAPABILITY ? ASK_UNANSWERABLE : ASK_FORBIDDEN;
-}
-
-enum ask_verdict ask_judge(struct link *link, const struct input *input, unsigned abilities,
-                           struct fault *fault)
-{
-    struct principal *principal = link->principal;
-    bool allowed = !(input->needs & ~link_may_ask(link)), answerable = !(input->needs & ~abilities);
-    if (input->needs == ABLE_ROOTS && !(allowed && answerable))
-        return ASK_ANSWER_HERE;
-    if (!allowed) {
-        fault_set(fault, FAULT_REFUSED, HTTP_OK, "The policy does not let server \"%s\" ask for %s",
-                  link->name, input->method);
-        return refuse(link, input, fault,
-                      input->needs & ABLE_SAMPLING ? "add sampling to the server's may_ask"
-                                                   : "add elicitation to the server's may_ask");
-    }
-    if (!answerable) {
-        fault_missing_abilities(fault, input->needs);
-        return refuse(link, input, fault, NULL);
-    }
-    struct digest digest;
-    struct audit_request record = record_of(link, input, &digest);
-    if (link->ask_count < MAX_ASKS && principal_has_room(principal, input->params.len) &&
-        recorder_allow_now(principal->gateway->recorder, &principal->ledger, record))
-        return ASK_RELAY;
-    fault_set(fault, FAULT_OVERLOADED, HTTP_OK,
-              "Server \"%s\" asks too much at once, or the audit trail cannot be written",
-              link->name);
-    return refuse(link, input, fault, NULL);
-}
-
-void ask_write_result(struct writer *writer, const struct link *link, unsigned needs,
-                      struct str result)
-{
-    const struct profile *profile = link_profile(link, !link->consented);
-    if (needs != ABLE_ROOTS)
-        write_raw(writer, result);
-    else if (result.data && (link_may_ask(link) & ABLE_ROOTS))
-        roots_write_common(writer, profile, result);
-    else
-        roots_write_grants(writer, profile);
-}
 
 static void respond(struct instance *instance, struct str id, unsigned needs, struct str result)
 {
@@ -116,8 +42,37 @@ static void ask_free(struct ask *ask)
     free(ask);
 }
 
+/* A handshake server gets an error, or the grants for its roots. */
+static void give_up(struct ask *ask, const char *reason)
+{
+    struct fault fault;
+    fault_set(&fault, FAULT_REFUSED, HTTP_OK, "%s", reason);
+    if (ask->instance && ask->input.needs == ABLE_ROOTS)
+        respond(ask->instance, str_from(ask->key), ABLE_ROOTS, NO_STR);
+    else if (ask->instance)
+        respond_with_fault(ask->instance, str_from(ask->key), &fault);
+    ask_free(ask);
+}
+
+/* A stateless server cannot be sent an error, so there the call fails. */
+static void fail(struct ask *ask, const char *reason)
+{
+    struct call *call = ask->instance ? NULL : ask->relay->call;
+    give_up(ask, reason);
+    if (call)
+        call_fail(call, "failed", FAULT_REFUSED, "%s", reason);
+}
+
 void ask_settle(struct ask *ask, struct str result)
 {
+    if (ask->input.needs & ~link_abilities(ask->link)) {
+        fail(ask, "The policy no longer lets the server ask for this");
+        return;
+    }
+    if (!ask->instance && !principal_has_room(ask->link->principal, 0)) {
+        fail(ask, "This client has too many bytes in messages that are under way");
+        return;
+    }
     struct relay *relay = ask->relay;
     bool in_round = !ask->instance;
     if (in_round)
@@ -164,27 +119,17 @@ static bool send_on(struct ask *ask, struct session *session, struct post *post)
     input_write_params(&out.writer, &ask->input, session->revision, ask->number);
     WRITE(&out.writer, "}");
     ask->session = session_retain(session);
-    if (ask->input.needs == ABLE_ROOTS)
-        timer_start(ask->timer, ROOTS_PATIENCE);
-    return post && post_send(post, &out);
+    bool sent = post && post_send(post, &out);
+    if (ask->input.needs != ABLE_ROOTS)
+        return sent;
+    timer_start(ask->timer, sent ? ROOTS_PATIENCE : 0);
+    return true;
 }
 
 bool ask_send(struct ask *ask)
 {
     const struct call *call = ask->relay->call;
     return send_on(ask, call->session, call->post);
-}
-
-/* A handshake server gets an error, or the grants for its roots. */
-static void give_up(struct ask *ask, const char *reason)
-{
-    struct fault fault;
-    fault_set(&fault, FAULT_REFUSED, HTTP_OK, "%s", reason);
-    if (ask->instance && ask->input.needs == ABLE_ROOTS)
-        respond(ask->instance, str_from(ask->key), ABLE_ROOTS, NO_STR);
-    else if (ask->instance)
-        respond_with_fault(ask->instance, str_from(ask->key), &fault);
-    ask_free(ask);
 }
 
 /* Roots are asked for outside any call, and then go to the newest stream that can answer. */
@@ -233,7 +178,7 @@ static void refuse_ownerless(struct instance *instance, struct str id, const str
                     "will take turns from now on; try this one again"
                   : "A client can be asked only during one of its calls");
     instance->takes_turns |= overlapping;
-    refuse(instance->link, input, &fault, NULL);
+    ask_refuse(instance->link, input, &fault, NULL);
     respond_with_fault(instance, id, &fault);
 }
 
@@ -290,12 +235,9 @@ static void take_error(struct ask *ask, const struct message *response)
         instance_send(ask->instance, &out);
         ask_free(ask);
     } else {
-        /* A stateless server cannot be sent an error. */
-        struct call *call = ask->relay->call;
-        const char *method = ask->input.method;
-        ask_free(ask);
-        call_fail(call, "failed", FAULT_REFUSED,
-                  "The client answered the server's %s with an error", method);
+        AUTO_FREE char *reason =
+            format_text("The client answered the server's %s with an error", ask->input.method);
+        fail(ask, reason);
     }
 }
 

@@ -2,10 +2,7 @@
 #ifndef GATEWAY_ASK_H
 #define GATEWAY_ASK_H
 
-#include "gateway/call.h"
-#include "mcp/input.h"
-
-enum { MAX_ASKS = 32 }; /* at once, for one principal and server */
+#include "gateway/may_ask.h"
 
 struct ask {
     struct link *link;
@@ -20,32 +17,17 @@ struct ask {
     TAILQ_ENTRY(ask) entry;
 };
 
-enum ask_verdict {
-    ASK_RELAY,
-    ASK_ANSWER_HERE, /* roots, from the grants */
-    ASK_FORBIDDEN,
-    ASK_UNANSWERABLE, /* the client lacks the ability */
-};
-
-/* Decides by `may_ask` and the client's abilities, and records all but what is answered here. A
- * refusal sets `fault`. */
-enum ask_verdict ask_judge(struct link *link, const struct input *input, unsigned abilities,
-                           struct fault *fault);
-
 /* Copies what it is given. It is not sent yet. */
 struct ask *ask_new(struct link *link, struct relay *relay, struct str key,
                     const struct input *input);
 
-/* Sends it to a handshake client on its call's stream. Returns false if that cannot be done. */
+/* Sends it to a handshake client on its call's stream. Returns false if that cannot be done, except
+ * for roots, which then come from the grants. */
 MUST_CHECK bool ask_send(struct ask *ask);
 
-/* Passes the client's result on, and frees the ask. */
+/* Passes the client's result on if the policy still allows it, and frees the ask. With a stateless
+ * server, a refusal fails the call. */
 void ask_settle(struct ask *ask, struct str result);
-
-/* Writes what a server may see of a client's `result`, or of none, for an input that `needs` this.
- */
-void ask_write_result(struct writer *writer, const struct link *link, unsigned needs,
-                      struct str result);
 
 /* From a handshake server: a request, and the cancellation of one. */
 void ask_receive(struct instance *instance, const struct incoming *request);

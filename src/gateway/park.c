@@ -104,8 +104,11 @@ bool park_take_visits(struct call *call, const struct message *error)
         span_elements(span_get(message_field(error, "data"), "elicitations"));
     uint64_t count = 0;
     for (struct str params; count < MAX_ASKS && span_next_element(&visits, &params);) {
+        struct input visit;
+        if (!input_read(&visit, STR("\"elicitation/create\""), params) || visit.needs != ABLE_URL)
+            continue;
         write_name(&out.writer, key_of(++count).text);
-        input_write_entry(&out.writer, &(struct input){all.method, params, ABLE_URL});
+        input_write_entry(&out.writer, &visit);
     }
     if (call->session || count == 0 || call->request.method->action != ACTION_USE)
         return false;

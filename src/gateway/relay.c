@@ -38,8 +38,9 @@ void relay_offer_roots(struct instance *instance)
 void relay_limit_time(struct relay *relay)
 {
     struct call *call = relay->call;
-    if (relay->sent)
-        timer_start(&call->timer, relay->sent + call->link->server->call_limit - clock_steady());
+    int64_t since = relay->sent ? relay->sent : relay->queued;
+    if (since)
+        timer_start(&call->timer, since + call->link->server->call_limit - clock_steady());
 }
 
 static void write_call(struct query *query, struct str id, struct outgoing *out)
@@ -113,9 +114,8 @@ static void conclude(struct relay *relay, const struct incoming *reply)
 {
     struct call *call = relay->call;
     const struct message *message = &reply->message;
-    bool asks_for_visits = message_error_code(message) == FAULT_URL_NEEDED;
     if (refuse_for_abilities(relay, message) || !judge_reply(call, message) ||
-        (asks_for_visits && park_take_visits(call, message)))
+        (input_is_in_error(message) && park_take_visits(call, message)))
         return;
     if (call->request.method->action == ACTION_SUBSCRIBE && message->kind == MESSAGE_RESULT)
         audience_add_subscription(call);
@@ -172,6 +172,10 @@ static void submit(struct relay *relay)
         call_fail(call, "failed", FAULT_SERVER_FAILED, "%s", buffer_text(&why));
         return;
     }
+    if (instance->takes_turns) {
+        relay->queued = clock_steady();
+        relay_limit_time(relay);
+    }
     size_t unread = instance->transport->kind->backlog(instance->transport);
     if (instance->busy < MAX_RUNNING && principal_has_room(call->caller.principal, unread))
         instance_submit(instance, &relay->query);
@@ -184,6 +188,14 @@ static void go_on(ON_EVENT(context))
 {
     struct relay *relay = context;
     (relay->revision == STATELESS ? submit : park)(relay);
+}
+
+void relay_charge(struct relay *relay)
+{
+    size_t *buffered = &relay->link->principal->buffered;
+    *buffered -= relay->charged;
+    relay->charged = relay->responses.text.capacity + relay->state.capacity;
+    *buffered += relay->charged;
 }
 
 void relay_submit_after(struct relay *relay, int64_t delay)
@@ -227,14 +239,20 @@ void relay_start(struct call *call)
     relay->link = call->link;
     evtimer_assign(&relay->timer, gateway_of(call)->loop, go_on, relay);
     relay_attach(relay, call);
-    if (has_rounds)
-        rounds_resume(relay, buffer_str(&payload));
-    submit(relay);
+    if (!has_rounds || rounds_resume(relay, buffer_str(&payload)))
+        submit(relay);
 }
 
 void relay_time_out(struct call *call)
 {
     const struct relay *relay = call->relay;
+    if (!relay->sent) {
+        call_fail(call, "timeout", FAULT_TIMEOUT,
+                  "Server \"%s\" takes one call at a time, and was busy for all of its call time "
+                  "limit. The call was not sent.",
+                  call->link->name);
+        return;
+    }
     struct instance *instance = relay->query.instance;
     bool awaits_client = relay->ask_count > 0 || relay->parked;
     call_fail(call, "timeout", FAULT_TIMEOUT, "Server \"%s\" %s within its call time limit of %g s",
@@ -253,6 +271,7 @@ void relay_abandon(struct relay **slot, const char *reason)
         asks_leave_relay(relay);
     query_cancel(&relay->query, reason);
     event_del(&relay->timer);
+    relay->link->principal->buffered -= relay->charged;
     writer_free(&relay->responses);
     buffer_free(&relay->state);
     parcel_release(&relay->held.parcel);

@@ -11,6 +11,8 @@ struct relay {
     enum revision revision; /* of the server, */
     int64_t sent;           /* and the time, once it has first been sent */
 
+    int64_t queued; /* when it began to wait for its turn, if it had to */
+
     size_t ask_count;
     unsigned missed_abilities; /* that the server asked for, and the client lacks */
     struct event timer;
@@ -19,6 +21,7 @@ struct relay {
     unsigned rounds;
     struct writer responses;
     struct buffer state;
+    size_t charged; /* for those two, to the principal */
 
     /* With a stateless client, between its rounds. */
     bool parked;
@@ -30,6 +33,9 @@ void relay_start(struct call *call);
 
 /* Makes the relay this call's. */
 void relay_attach(struct relay *relay, struct call *call);
+
+/* Counts what the next round carries among the principal's buffered bytes. */
+void relay_charge(struct relay *relay);
 
 /* Sends the next round. */
 void relay_submit_after(struct relay *relay, int64_t delay);

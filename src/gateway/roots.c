@@ -7,7 +7,7 @@
 #include <ctype.h>
 
 #define FILE_SCHEME "file://"
-enum { MAX_CLIENT_ROOTS = 256 };
+enum { MAX_CLIENT_ROOTS = 256, MAX_ROOT_BYTES = 16 * KIB };
 
 static void write_root(struct writer *writer, struct str path, struct str name)
 {
@@ -117,7 +117,8 @@ void roots_write_common(struct writer *writer, const struct profile *profile, st
     for (struct str root; count++ < MAX_CLIENT_ROOTS && span_next_element(&roots, &root);) {
         AUTO_BUFFER struct buffer uri = {0};
         AUTO_BUFFER struct buffer decoded = {0};
-        if (decode_path(span_text(span_get(root, "uri"), &uri), &decoded))
+        if (root.len <= MAX_ROOT_BYTES &&
+            decode_path(span_text(span_get(root, "uri"), &uri), &decoded))
             write_common(writer, profile, buffer_str(&decoded), span_get(root, "name"));
     }
     WRITE(writer, "]}");

@@ -13,6 +13,7 @@ void rounds_add_response(struct relay *relay, struct str key, unsigned needs, st
         WRITE(&relay->responses, "{");
     write_key(&relay->responses, key);
     ask_write_result(&relay->responses, relay->link, needs, result);
+    relay_charge(relay);
 }
 
 static void close_responses(struct relay *relay)
@@ -38,22 +39,32 @@ static bool is_among(struct str keys, struct str key)
     return false;
 }
 
-void rounds_resume(struct relay *relay, struct str payload)
+bool rounds_resume(struct relay *relay, struct str payload)
 {
     struct str own_keys = span_get(payload, "roots");
     struct span_cursor keys = span_elements(own_keys);
     for (struct str key; span_next_element(&keys, &key);)
         rounds_add_response(relay, key, ABLE_ROOTS, NO_STR);
 
-    /* Whatever a server could take for a list of roots is cut down to the grants. */
     struct members responses = members_of(relay->call->request.params[PARAM_RESPONSES]);
-    for (struct str key, response, roots; members_next(&responses, &key, &response);) {
-        bool has_roots = !span_lookup(response, STR("roots"), &roots) || roots.data;
+    size_t count = 0;
+    for (struct str key, response; members_next(&responses, &key, &response);) {
+        if (++count > MAX_ASKS)
+            return call_fail(relay->call, "error", FAULT_INVALID_PARAMS,
+                             "\"inputResponses\" may hold at most %d answers", MAX_ASKS);
+        unsigned needs = input_answered_by(response);
+        if (needs & ~link_abilities(relay->link))
+            return call_fail(
+                relay->call, "failed", FAULT_REFUSED,
+                "The policy no longer lets server \"%s\" ask for what \"inputResponses\" holds",
+                relay->link->name);
         if (!is_among(own_keys, key))
-            rounds_add_response(relay, key, has_roots ? ABLE_ROOTS : 0, response);
+            rounds_add_response(relay, key, needs, response);
     }
     close_responses(relay);
     buffer_add(&relay->state, span_get(payload, "state"));
+    relay_charge(relay);
+    return true;
 }
 
 /* What a result asks for, sorted by who answers it. */
@@ -145,6 +156,7 @@ static void ask_in_turn(struct relay *relay, const struct round *round)
 {
     relay->responses.text.len = relay->state.len = 0;
     buffer_add(&relay->state, round->state);
+    relay_charge(relay);
     for (size_t i = 0; i < round->count; i++) {
         if (!round->inputs[i].relayed) {
             rounds_add_response(relay, round->inputs[i].key, ABLE_ROOTS, NO_STR);

@@ -12,7 +12,8 @@ void rounds_take(struct relay *relay, const struct incoming *reply);
 void rounds_add_response(struct relay *relay, struct str key, unsigned needs, struct str result);
 void rounds_go_on(struct relay *relay);
 
-/* Readies a stateless client's own later round. `payload` is from its state, or absent. */
-void rounds_resume(struct relay *relay, struct str payload);
+/* Readies a stateless client's own later round. `payload` is from its state, or absent. Returns
+ * false if it has failed the call. */
+MUST_CHECK bool rounds_resume(struct relay *relay, struct str payload);
 
 #endif

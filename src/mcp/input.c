@@ -1,16 +1,25 @@
 #include "mcp/input.h"
 
+#include "mcp/fault.h"
+
+static bool may_have(struct str object, struct str name)
+{
+    struct str value;
+    return !span_lookup(object, name, &value) || value.data;
+}
+
 static unsigned sampling_needs(struct str params)
 {
-    bool uses_tools = span_get(params, "tools").data || span_get(params, "toolChoice").data;
+    bool uses_tools = may_have(params, STR("tools")) || may_have(params, STR("toolChoice"));
     return ABLE_SAMPLING | (uses_tools ? ABLE_SAMPLING_TOOLS : 0);
 }
 
 bool input_read(struct input *input, struct str method, struct str params)
 {
-    if (span_is(method, "elicitation/create"))
+    struct str mode;
+    if (span_is(method, "elicitation/create") && span_lookup(params, STR("mode"), &mode))
         *input = (struct input){"elicitation/create", params,
-                                span_is(span_get(params, "mode"), "url") ? ABLE_URL : ABLE_FORM};
+                                span_is(mode, "url") ? ABLE_URL : ABLE_FORM};
     else if (span_is(method, "sampling/createMessage"))
         *input = (struct input){"sampling/createMessage", params, sampling_needs(params)};
     else if (span_is(method, "roots/list"))
@@ -25,6 +34,27 @@ bool input_read_entry(struct input *input, struct str entry)
     struct str method, params;
     return span_lookup(entry, STR("method"), &method) &&
            span_lookup(entry, STR("params"), &params) && input_read(input, method, params);
+}
+
+unsigned input_answered_by(struct str response)
+{
+    if (may_have(response, STR("roots")))
+        return ABLE_ROOTS;
+    if (may_have(response, STR("role")))
+        return ABLE_SAMPLING;
+    return may_have(response, STR("action")) ? ABLE_FORM : 0;
+}
+
+bool input_is_in_error(const struct message *reply)
+{
+    if (reply->kind != MESSAGE_ERROR)
+        return false;
+    struct str value;
+    int code = message_error_code(reply);
+    if (code == FAULT_URL_NEEDED || (code != 0 && span_lookup(reply->body, STR("code"), &value)))
+        return code == FAULT_URL_NEEDED;
+    /* The code is repeated or is no plain integer, and -32042.0 is -32042 to most clients. */
+    return !span_lookup(reply->body, STR("data"), &value) || may_have(value, STR("elicitations"));
 }
 
 /* Tasks are not offered. Nor is `includeContext`: to a client, all behind /mcp are "this server".

@@ -13,11 +13,18 @@ struct input {
     unsigned needs;    /* the abilities that a client must have to answer it */
 };
 
-/* `method` is a JSON string. Returns false if it is none of the three. */
+/* `method` is a JSON string. Returns false if it is none of the three, or if clients could differ
+ * on what it asks for. */
 MUST_CHECK bool input_read(struct input *input, struct str method, struct str params);
 
 /* Reads one value of `inputRequests`. */
 MUST_CHECK bool input_read_entry(struct input *input, struct str entry);
+
+/* The ability whose answer a server could take `response` for, or 0. */
+unsigned input_answered_by(struct str response);
+
+/* Whether some client could read a reply as the error that asks for URLs to be visited. */
+bool input_is_in_error(const struct message *reply);
 
 /* Writes the params for a client of that revision. `number` names a URL visit where one must be. */
 void input_write_params(struct writer *writer, const struct input *input, enum revision to,

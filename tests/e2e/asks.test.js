@@ -290,7 +290,7 @@ test('roots do not take the filesystem server beyond its arguments', async (t) =
 });
 
 test('an error that asks for a visit is translated, and needs may_ask too', async (t) => {
-  const failure = { code: -32042, data: { elicitations: [VISIT.params] } };
+  const failure = { code: -32042, data: { elicitations: [FORM.params, VISIT.params] } };
   const { raw } = await start(t, 'handshake');
   assert.equal((await (await raw('handshake')).call('fail', failure)).error.code, -32042);
   const { result } = await (await raw('stateless')).call('fail', failure);
@@ -303,4 +303,94 @@ test('an error that asks for a visit is translated, and needs may_ask too', asyn
     await protocolError(closed.site, answer, /does not let server/);
     assert.doesNotMatch(JSON.stringify(answer), /example\.test/);
   }
+});
+
+describe('what may_ask and the limits do not allow', { concurrency: true }, () => {
+  const asking = (...rounds) => ({ name: 'ask', arguments: { rounds } });
+  const answer = (agent, id, result) => agent.post(JSON.stringify({ jsonrpc: '2.0', id, result }));
+
+  test('a visit is refused however its code is spelled', async (t) => {
+    const { site, raw } = await start(t, 'handshake', { may_ask: [] });
+    const agent = await raw('handshake');
+    const data = { elicitations: [VISIT.params] };
+    for (const code of ['RAW:-32042.0', 'RAW:-3.2042e4', 'RAW:1,"code":-32042', '-32042']) {
+      await protocolError(site, await agent.call('fail', { code, data }), /does not let server/);
+    }
+    assert.equal((await agent.call('fail', { code: 'ENOENT' })).error.code, 'ENOENT');
+  });
+
+  test('a visit cannot pass for a form', async (t) => {
+    const agent = await (await start(t, 'stateless')).raw('stateless', { elicitation: {} });
+    const a = { ...VISIT, params: { ...VISIT.params, mode: 'RAW:"form","mode":"url"' } };
+    assert.match((await agent.call('ask', { rounds: [{ a }] })).error.message, /unknown kind/);
+  });
+
+  for (const era of ERAS) {
+    test(`a ${era} server gets no answer once a reload forbids its question`, async (t) => {
+      const { gateway, policy, raw } = await start(t, era, { may_ask: ALL });
+      const agent = await raw('handshake');
+      const stream = await agent.open(agent.body('tools/call', asking({ SAMPLE })));
+      const { id } = await stream.waitFor(({ method }) => method === SAMPLE.method);
+      const asker = { ...policy.servers.asker, may_ask: [] };
+      await gateway.reload({ ...policy, servers: { asker } });
+      await answer(agent, id, SAMPLED);
+      await stream.finish();
+      assert.match(stream.text, era === 'handshake' ? /the policy changed/ : /no longer lets/);
+      assert.doesNotMatch(stream.text, /Hello/);
+    });
+
+    test(`a ${era} server gets the grants if the client takes no stream`, async (t) => {
+      const { folders, raw } = await start(t, era, { may_ask: ['roots'] });
+      const agent = await raw('handshake');
+      const body = agent.body('tools/call', asking({ ROOTS }));
+      const reply = await agent.post(body, { headers: { accept: 'application/json' } });
+      const roots = [{ uri: uriOf(folders[0]) }];
+      assert.deepEqual(answersOf(reply.message), [{ ROOTS: { roots } }]);
+    });
+  }
+
+  test('a stateless client’s answer is refused once a reload forbids the question', async (t) => {
+    const { site, gateway, policy, raw } = await start(t, 'stateless', { may_ask: ALL });
+    const agent = await raw('stateless');
+    const params = asking({ SAMPLE });
+    const { requestState } = (await agent.request('tools/call', params)).message.result;
+    await gateway.reload({ ...policy, servers: { asker: { ...policy.servers.asker, may_ask: [] } } });
+    const inputResponses = { SAMPLE: SAMPLED };
+    const reply = await agent.request('tools/call', { ...params, requestState, inputResponses });
+    await protocolError(site, reply.message, /no longer lets/);
+  });
+
+  test('a round’s answers and roots are bounded', async (t) => {
+    const { site, folders, raw } = await start(t, 'stateless', { may_ask: ['roots'] });
+    const agent = await raw('stateless');
+    const params = asking({ a: ROOTS });
+    const { requestState } = (await agent.request('tools/call', params)).message.result;
+    const retry = async (inputResponses) =>
+      (await agent.request('tools/call', { ...params, requestState, inputResponses })).message;
+    await protocolError(site, await retry({ ...Array(33).fill({ roots: [] }) }), /at most 32/);
+    const roots = [{ uri: `${uriOf(folders[0])}/${'x'.repeat(20000)}` }];
+    assert.deepEqual(answersOf(await retry({ a: { roots } })), [{ a: { roots: [] } }]);
+  });
+
+  test('answers that wait for a round count as buffered', async (t) => {
+    const agent = await (await start(t, 'stateless')).raw('handshake');
+    const stream = await agent.open(agent.body('tools/call', asking({ ...Array(8).fill(FORM) })));
+    const { id } = await stream.waitFor(({ method }) => method === FORM.method);
+    const large = { action: 'accept', content: { name: 'x'.repeat(40 << 20) } };
+    let refused = false;
+    for (let i = 0; i < 7 && !refused; i++) {
+      const reply = await answer(agent, id + i, large);
+      refused = reply.status === 429 || /too many bytes/.test(stream.text);
+    }
+    assert.ok(refused);
+  });
+
+  test('a call does not wait for its turn for ever', async (t) => {
+    const agent = await (await start(t, 'handshake', { limits: { call: '2s' } })).raw('handshake');
+    await agent.call('report');
+    const wanting = agent.call('ask', { rounds: [{ FORM }], wait: 400 });
+    await Promise.all([wanting, agent.call('sleep', { ms: 900 })]);
+    const queue = await Promise.all([1, 2, 3, 4].map(() => agent.call('sleep', { ms: 1500 })));
+    assert.ok(queue.some(({ error }) => /was busy.*was not sent/.test(error?.message)));
+  });
 });
