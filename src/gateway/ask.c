@@ -33,8 +33,8 @@ static void ask_free(struct ask *ask)
 {
     TAILQ_REMOVE(&ask->link->asks, ask, entry);
     ask->link->ask_count--;
-    if (ask->relay)
-        ask->relay->ask_count--;
+    if (ask->relay && --ask->relay->ask_count == 0)
+        query_set_resting(&ask->relay->query, false);
     session_release(&ask->session);
     parcel_release(&ask->params);
     event_free(ask->timer);

@@ -129,6 +129,22 @@ static void enlist(struct instance *instance, struct query_list *list, struct qu
     TAILQ_INSERT_TAIL(list, query, entry);
 }
 
+static void end_turn(struct instance *instance)
+{
+    if (--instance->running_calls == 0 && instance->takes_turns && instance->link)
+        run_soon(instance->turn_timer);
+}
+
+void query_set_resting(struct query *query, bool rests)
+{
+    if (!query->instance || take_as(query->rests, rests) == rests)
+        return;
+    if (rests)
+        end_turn(query->instance);
+    else
+        query->instance->running_calls++;
+}
+
 void query_forget(struct query *query)
 {
     struct instance *instance = TAKE(query->instance);
@@ -140,9 +156,8 @@ void query_forget(struct query *query)
         instance->last_used = clock_steady();
     if (instance->answering == query)
         instance->answering = NULL;
-    if (query->id && query->is_call && --instance->running_calls == 0 && instance->takes_turns &&
-        instance->link)
-        run_soon(instance->turn_timer);
+    if (query->id && query->is_call && !take_as(query->rests, false))
+        end_turn(instance);
 }
 
 void instance_send_query(struct instance *instance, struct query *query)

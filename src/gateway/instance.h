@@ -24,6 +24,7 @@ struct query {
     struct instance *instance; /* NULL unless it is waiting or running */
     uint64_t id;               /* 0 until it is sent */
     bool is_call;              /* a client may be asked for input during it */
+    bool rests;                /* a call that only waits for a client which may never return */
     bool in_background;        /* does not keep the instance from being idle */
     TAILQ_ENTRY(query) entry;
 };
@@ -67,9 +68,9 @@ struct instance {
 
     struct query_list waiting, running;
     struct query
-        *answering; /* whose own stream the message at hand came on, if the transport knows */
-    size_t running_calls;
-    bool takes_turns; /* runs one call at a time */
+        *answering;       /* whose own stream the message at hand came on, if the transport knows */
+    size_t running_calls; /* that do not rest */
+    bool takes_turns;     /* runs one call at a time */
     struct event *turn_timer;
     size_t busy; /* queries that are not in the background */
     uint64_t last_id, calls;
@@ -98,6 +99,9 @@ void query_cancel(struct query *query, const char *reason);
 
 /* The same, and tells nobody. */
 void query_forget(struct query *query);
+
+/* A resting call holds up no other. Accepts one that has ended. */
+void query_set_resting(struct query *query, bool rests);
 
 /* Sends a notification or a response. */
 void instance_send(struct instance *instance, const struct outgoing *message);

@@ -48,6 +48,7 @@ void park(struct relay *relay)
     round_state_write(&out.writer, call, str_from(payload));
     WRITE(&out.writer, "}}");
     relay->parked = true;
+    query_set_resting(&relay->query, true);
     call_detach(call, HTTP_OK, &out);
 }
 
@@ -75,6 +76,7 @@ void park_resume(struct call *call, struct str record)
     call->sandbox_id = earlier->sandbox_id;
     call_answer(earlier, &(struct answer){.outcome = "input_required"});
     relay->parked = false;
+    query_set_resting(&relay->query, false);
     relay_attach(relay, call);
 
     TAILQ_FOREACH_SAFE (ask, &relay->link->asks, entry) {

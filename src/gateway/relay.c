@@ -286,9 +286,15 @@ struct relay *relay_only(const struct instance *instance)
 {
     if (instance->answering)
         return instance->answering->is_call ? relay_of(instance->answering) : NULL;
-    if (instance->running_calls == 1)
-        TAILQ_FOREACH_SAFE (query, &instance->running, entry)
-            if (query->is_call)
-                return relay_of(query);
-    return NULL;
+    if (instance->running_calls > 1)
+        return NULL;
+    struct query *only = NULL;
+    TAILQ_FOREACH_SAFE (query, &instance->running, entry) {
+        if (!query->is_call || (query->rests && instance->running_calls > 0))
+            continue;
+        if (only)
+            return NULL;
+        only = query;
+    }
+    return relay_of(only);
 }

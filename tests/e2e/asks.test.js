@@ -190,6 +190,17 @@ describe('a parked call', { concurrency: true }, () => {
     });
   }
 
+  test('holds up no other call, and takes none of its questions', async (t) => {
+    const agent = await (await start(t, 'handshake')).raw('stateless');
+    const overlapping = agent.call('ask', { rounds: [{ FORM }], wait: 300 });
+    await agent.call('sleep', { ms: 900 });
+    assert.match(textOf(await overlapping), /take turns/);
+    const first = await parked(agent, { rounds: [{ first: FORM }] });
+    const second = await parked(agent, { rounds: [{ second: FORM }] });
+    assert.deepEqual(answersOf(await retry(agent, second)), [{ second: FILLED }]);
+    assert.deepEqual(answersOf(await retry(agent, first)), [{ first: FILLED }]);
+  });
+
   test('lets the gateway stop cleanly', async (t) => {
     const { site, gateway, raw } = await start(t, 'handshake');
     await parked(await raw('stateless'));
