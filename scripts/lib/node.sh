@@ -1,22 +1,27 @@
 # shellcheck shell=bash
 # Node and npm packages, for tests and benchmarks. Source common.sh first.
 
-# need_node MAJOR puts a Node of at least that version on PATH: the machine's, or conda-forge's.
-need_node() {
+source scripts/lib/tools.sh
+
+# find_node MAJOR puts a Node of at least that version on PATH: the machine's, or conda-forge's.
+# It returns 1 if there is neither.
+find_node() {
     local major=$1 version
-    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/postern/node-$major
     version=$(node -p 'parseInt(process.versions.node)' 2>/dev/null) || version=0
     if ((version >= major)) && command -v npm >/dev/null; then
         return
     fi
-    if [[ ! -x $prefix/bin/node ]]; then
-        command -v micromamba >/dev/null ||
-            die "needs Node $major or later, with npm. Put one on PATH, or install micromamba," \
-                "which is missing and with which this script would get Node from conda-forge."
-        note "Installing Node $major in $prefix"
-        quietly micromamba create -y -p "$prefix" --override-channels -c conda-forge "nodejs=$major"
-    fi
-    PATH=$prefix/bin:$PATH
+    conda_tool "node-$major" "nodejs=$major" && PATH=$TOOLS/node-$major/bin:$PATH
+}
+
+# no_node MAJOR says why find_node failed.
+no_node() {
+    echo "needs Node $1 or later, with npm. Put one on PATH, or install micromamba," \
+        "which is missing and with which this script would get Node from conda-forge."
+}
+
+need_node() {
+    find_node "$1" || die "$(no_node "$1")"
 }
 
 # need_npm_packages FOLDER installs what its lock file names, unless that has been done.

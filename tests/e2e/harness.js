@@ -18,6 +18,8 @@
 //   .puppet(options, entry)         A `servers` entry for fixtures/puppet.js, which lists its
 //                                   options; `entry` adds keys. A `log` file's folder is granted.
 //   .npmServer(name, args, entry)   The same for server-filesystem, -everything or -memory.
+//   .pythonServer(entry)            The same for fixtures/python_server.py; skip on NO_PYTHON.
+//   .examinee(era, entry)           The same for fixtures/examinee/, a strict server of one era.
 //   .run(args, {input, env})        Runs a command, and gives {status, stdout, stderr}.
 //   .ok(args, options)              The same, but it must succeed; gives stdout.
 //   .spawn(args, {env})             A command that keeps running: a Program, as below.
@@ -49,7 +51,7 @@
 // waitUntil(probe, what)   Polls for a truthy value, and fails after a bounded time.
 
 export { ERAS } from './harness/clients.js';
-export { USERS, createSite } from './harness/site.js';
+export { NO_PYTHON, USERS, createSite } from './harness/site.js';
 export { waitUntil } from './harness/wait.js';
 
 // A policy under which the client `agent` may call every tool of `servers`.

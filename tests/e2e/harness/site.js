@@ -22,6 +22,11 @@ export const USERS = [
   { user: 'ordinary', skip: false },
 ];
 
+// For `test(name, {skip: NO_PYTHON}, ...)`.
+const PYTHON = process.env.POSTERN_PYTHON;
+export const NO_PYTHON =
+  !PYTHON && 'POSTERN_PYTHON names no Python with the MCP SDK; scripts/test gets one by micromamba';
+
 function policyBytes(policy) {
   if (Buffer.isBuffer(policy)) return policy;
   if (typeof policy !== 'string') return JSON.stringify({ listen: FREE_PORT, ...policy }, null, 2);
@@ -122,9 +127,20 @@ class Site {
     return server;
   }
 
+  examinee(era, entry = {}) {
+    return this.#nodeServer('tests/fixtures', 'examinee/main.js', [era], entry);
+  }
+
   npmServer(name, args = [], entry = {}) {
     const script = `@modelcontextprotocol/server-${name}/dist/index.js`;
     return this.#nodeServer('node_modules', script, args, entry);
+  }
+
+  pythonServer({ read = [], ...entry } = {}) {
+    const prefix = this.reachable(path.resolve(PYTHON, '../..'));
+    const script = this.reachable(path.join(CHECKOUT, 'tests/fixtures/python_server.py'));
+    const command = path.join(prefix, 'bin', path.basename(PYTHON));
+    return { command, args: [script], read: [prefix, script, ...read], ...entry };
   }
 
   #commandLine(args) {
