@@ -23,4 +23,8 @@ struct policy *config_compile(const struct config_origin *origin, struct str tex
 struct policy *config_load(const struct config_origin *origin, struct buffer *text,
                            struct buffer *problems);
 
+/* Gives a policy that is not yet shared the text of its `ca` files: in the order of its servers,
+ * each with a NUL after it. */
+void config_set_authorities(struct policy *policy, struct str files);
+
 #endif

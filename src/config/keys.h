@@ -52,6 +52,7 @@ extern const struct type type_choice;   /* const char * */
 extern const struct type type_fixed;    /* a choice of one, so there is nothing to store */
 extern const struct type type_switch;   /* bool: whether it is the second of two choices */
 extern const struct type type_duration; /* int64_t */
+extern const struct type type_tls_file; /* const char *: the path of a PEM file */
 extern const struct type type_size;     /* size_t */
 
 extern const struct key policy_keys[], server_keys[], client_keys[];

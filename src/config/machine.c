@@ -199,8 +199,12 @@ void machine_check(struct reader *reader)
         machine.key = protect(&machine.guard, policy->listen.key_path, "the TLS key");
     if (policy->listen.certificate_path)
         free(protect(&machine.guard, policy->listen.certificate_path, "the TLS certificate"));
-    for (size_t i = 0; i < policy->server_count; i++)
+    for (size_t i = 0; i < policy->server_count; i++) {
+        const char *ca_path = policy->servers[i].remote.destination.ca_path;
         protect_code(&machine.guard, &policy->servers[i], reader->origin->policy_path);
+        if (ca_path)
+            free(protect(&machine.guard, ca_path, "the \"ca\" file of a remote server"));
+    }
 
     const struct mention *mentions = (const void *)reader->mentions.data;
     for (size_t i = 0; i < reader->mentions.len / sizeof *mentions; i++)

@@ -1,7 +1,7 @@
 /* `servers`, and the file grants that they share with scopes. */
 #include "base/clock.h"
 #include "base/memory.h"
-#include "config/keys.h"
+#include "config/remote.h"
 
 #include <ctype.h>
 
@@ -14,6 +14,10 @@ static void read_grants(struct reader *reader, const struct key *key, const stru
     struct text_list *list = key->type == &type_read    ? &grants->read
                              : key->type == &type_write ? &grants->write
                                                         : &grants->hide;
+    if (reader->server && reader->server->remote.url) {
+        complain(reader, node, "\"%s\" " NO_SANDBOX, key->name);
+        return;
+    }
     *list = read_list(reader, key, node, read_path);
     if (list->count != item_count(node))
         return;
@@ -141,6 +145,7 @@ static void read_servers(struct reader *reader, const struct key *key, const str
         check_server_name(reader, node_key(node, i), &folded);
         reader->server = server;
         read_keys(reader, "a server", key->keys, node_value(node, i), server);
+        remote_check(reader, node_value(node, i), server);
     }
     map_clear(&folded, NULL);
 }
@@ -163,8 +168,16 @@ static const struct key limit_keys[] = {
 };
 
 const struct key server_keys[] = {
-    {"command", &type_command, FIELD(command), "The program: a path, or a name to find on PATH.",
-     .required = true},
+    {"url", &type_url, FIELD(remote.url), .description = "Where a remote server is."},
+    {"headers", &type_headers, FIELD(remote.headers), .description = "Sent with every request."},
+    {"private", &type_switch, FIELD(remote.destination.may_be_private),
+     "Whether its address may be one that is not public.", .choices = WORDS("false", "true")},
+    {"address", &type_address, FIELD(remote.destination.address),
+     .description = "The IP address to connect to, in place of a lookup."},
+    {"ca", &type_tls_file, FIELD(remote.destination.ca_path),
+     .description = "A PEM file of the authorities to trust, in place of the system's."},
+    {"command", &type_command, FIELD(command),
+     .description = "The program: a path, or a name to find on PATH."},
     {"args", &type_args, FIELD(args), .description = "The program's arguments, passed as written."},
     {"env", &type_env, FIELD(env), .description = "The program's environment variables."},
     {"read", &type_read, FIELD(grants), .description = "Files and folders that it may read."},
@@ -178,8 +191,6 @@ const struct key server_keys[] = {
      .choices = WORDS("elicitation", "sampling", "roots")},
     {.name = "network"},
     {.name = "warm"},
-    {.name = "url"},
     {.name = "auth"},
-    {.name = "headers"},
     {0},
 };

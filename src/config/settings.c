@@ -120,7 +120,7 @@ static void read_origins(struct reader *reader, const struct key *key, const str
 
 static const struct type type_listen = {"string", read_listen};
 static const struct type type_tls = {NULL, read_tls};
-static const struct type type_tls_file = {"string", read_tls_file};
+const struct type type_tls_file = {"string", read_tls_file};
 static const struct type type_hosts = {"array", read_hosts};
 static const struct type type_origins = {"array", read_origins};
 

@@ -24,6 +24,7 @@ struct gateway {
 
     struct launcher *launcher;
     struct http_server *http;
+    struct dialler *dialler;
     struct recorder *recorder;
     struct policy_listen bound; /* only its address and kind of TLS stay valid */
     char url[128];

@@ -1,6 +1,7 @@
 /* Brings the gateway up in the order that privilege demands, runs its loop, and takes it down. */
 #include "base/log.h"
 #include "base/memory.h"
+#include "egress/dialler.h"
 #include "gateway/endpoint.h"
 #include "gateway/listen.h"
 #include "gateway/loop.h"
@@ -10,6 +11,7 @@
 #include "gateway/server_log.h"
 #include "gateway/status.h"
 #include "launcher/privilege.h"
+#include "policy/url.h"
 
 #include <malloc.h>
 #include <poll.h>
@@ -22,6 +24,9 @@ enum { EXIT_BAD_POLICY = 2 };
 /* Large buffers are reused while there is traffic, and handed back when it stops. */
 #define REUSED_MEMORY (32 * MIB)
 #define TRIM_EVERY (5 * SECOND)
+
+/* For remote servers to hear that their sessions have ended. */
+#define FAREWELL_PATIENCE SECOND
 
 /* What only this file needs to know of. */
 struct run {
@@ -121,6 +126,16 @@ static void *reallocate_for_libevent(void *memory, size_t size)
     return reallocate(memory, size, 1);
 }
 
+/* A transient gateway listens on none, and keeps away from the one that `serve` would take. */
+static int own_port(const struct gateway *gateway)
+{
+    struct url url;
+    struct error err;
+    if (url_parse(str_from(gateway->url), &url, &err))
+        return url.port;
+    return ntohs(((const struct sockaddr_in *)&gateway->bound.address)->sin_port);
+}
+
 static bool start_loop(struct run *run, struct error *err)
 {
     struct gateway *gateway = &run->gateway;
@@ -132,6 +147,7 @@ static bool start_loop(struct run *run, struct error *err)
     struct event_base *loop = gateway->loop = event_base_new();
     if (!loop)
         return error_errno(err, "cannot make an event loop");
+    gateway->dialler = dialler_new(loop, own_port(gateway));
     gateway->expiry_timer = evtimer_new(loop, review_tokens, gateway);
     run->events[0] = evsignal_new(loop, SIGTERM, stop, gateway);
     run->events[1] = evsignal_new(loop, SIGINT, stop, gateway);
@@ -192,6 +208,7 @@ static void take_down(struct run *run)
             event_del(run->events[i]);
     launcher_stop(&gateway->launcher);
     sandboxed_free_all(gateway);
+    dialler_free(&gateway->dialler, FAREWELL_PATIENCE);
     if (gateway->loop)
         event_base_loop(gateway->loop, EVLOOP_NONBLOCK); /* what was left to be freed later */
     recorder_free(&gateway->recorder);

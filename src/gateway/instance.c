@@ -6,6 +6,7 @@
 #include "gateway/link.h"
 #include "gateway/notice.h"
 #include "gateway/pulse.h"
+#include "gateway/remote.h"
 #include "gateway/sandboxed.h"
 #include "gateway/watch.h"
 
@@ -47,7 +48,8 @@ static void take_turn(ON_EVENT(instance))
 static void open_transport(struct instance *instance)
 {
     instance->log_level = LOG_LEVEL_OFF;
-    instance->transport = sandboxed_open(instance);
+    instance->transport =
+        instance->link->server->remote.url ? remote_open(instance) : sandboxed_open(instance);
     instance->handshake = handshake_begin(instance);
 }
 

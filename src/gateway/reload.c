@@ -36,10 +36,15 @@ struct policy *reload_compile(struct gateway *gateway, const struct launcher_eve
 {
     struct buffer *problems = &gateway->policy_problems;
     problems->len = 0;
-    if (event->type == LAUNCHER_POLICY)
-        return config_compile(&gateway->options->origin, buffer_str(&event->text), problems);
-    buffer_add(problems, buffer_str(&event->text));
-    return NULL;
+    if (event->type != LAUNCHER_POLICY) {
+        buffer_add(problems, buffer_str(&event->text));
+        return NULL;
+    }
+    struct policy *policy =
+        config_compile(&gateway->options->origin, buffer_str(&event->text), problems);
+    if (policy)
+        config_set_authorities(policy, buffer_str(&event->authorities));
+    return policy;
 }
 
 bool reload_take_effect(struct gateway *gateway, const struct launcher_event *event,

@@ -19,7 +19,8 @@ struct order {
 };
 
 /* From the launcher. STARTED comes with the server's stdio. POLICY and BAD_POLICY come with
- * sealed files: the text, the certificate and the key. */
+ * sealed files: the text; the gateway's certificate and the `ca` files, each ended by a NUL; and
+ * the key. */
 struct notice {
     enum launcher_event_type type;
     int pid;

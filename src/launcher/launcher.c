@@ -113,6 +113,11 @@ static void read_policy(const struct enclosure *files, struct launcher_event *ev
     bool whole = files->fds[0] >= 0 || error_set(&err, "out of file descriptors");
     for (size_t i = 0; whole && i < CHANNEL_FDS; i++)
         whole = fd_read_all(files->fds[i], SIZE_MAX - 1, parts[i], &err);
+    struct str own, authorities;
+    if (str_split(buffer_str(&event->certificate), STR("\0"), &own, &authorities)) {
+        buffer_add(&event->authorities, authorities);
+        event->certificate.len = own.len;
+    }
     if (whole)
         return;
     launcher_event_free(event);
@@ -173,6 +178,7 @@ void launcher_event_free(struct launcher_event *event)
     buffer_free(&event->text);
     buffer_free(&event->certificate);
     buffer_free(&event->key);
+    buffer_free(&event->authorities);
     close_slot(&event->input);
     close_slot(&event->output);
     close_slot(&event->errors);

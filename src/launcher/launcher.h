@@ -49,6 +49,7 @@ struct launcher_event {
     uint64_t generation;            /* POLICY */
     struct buffer text;             /* POLICY: its bytes; BAD_POLICY: problems; ENDED: why */
     struct buffer certificate, key; /* POLICY: PEM, if it names them */
+    struct buffer authorities;      /* POLICY: for config_set_authorities */
     uint64_t id;                    /* STARTED, ENDED */
     bool stale;                     /* ENDED: not started, because the generation is over */
     int input, output, errors;      /* STARTED: the server's stdio, non-blocking; else -1 */

@@ -86,6 +86,8 @@ static bool start_if_allowed(const struct service *service, const struct order *
     struct access *access = server && client ? access_new(policy, client, server) : NULL;
     if (!access)
         return error_set(err, "the policy does not give this client this server");
+    if (server->remote.url)
+        return error_set(err, "a remote server has no program to start");
     return start(service, order, access, out, err);
 }
 

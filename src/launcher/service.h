@@ -13,6 +13,7 @@ struct file_version {
 
 struct policy_versions {
     struct file_version policy, certificate, key;
+    struct digest authorities; /* of the versions of all `ca` files */
 };
 
 struct policy_source {

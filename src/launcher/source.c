@@ -23,6 +23,19 @@ static struct file_version version_of(const char *path)
                                  status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
 }
 
+static struct digest version_of_authorities(const struct policy *policy)
+{
+    struct hasher hasher;
+    hasher_start(&hasher);
+    for (size_t i = 0; policy && i < policy->server_count; i++) {
+        const char *path = policy->servers[i].remote.destination.ca_path;
+        struct file_version version = version_of(path);
+        if (path)
+            hasher_add(&hasher, (struct str){(const char *)&version, sizeof version});
+    }
+    return hasher_finish(&hasher);
+}
+
 static struct policy_versions look(const struct policy_source *source)
 {
     const struct policy *latest = source->latest;
@@ -30,6 +43,7 @@ static struct policy_versions look(const struct policy_source *source)
         version_of(source->origin->policy_path),
         version_of(latest ? latest->listen.certificate_path : NULL),
         version_of(latest ? latest->listen.key_path : NULL),
+        version_of_authorities(latest),
     };
 }
 
@@ -73,6 +87,34 @@ static bool read_pem(const char *path, struct buffer *out, struct buffer *proble
     return false;
 }
 
+/* Appends the text of a file, if there is one, and a NUL. */
+static bool add_certificates(const char *path, struct buffer *out, struct buffer *problems)
+{
+    AUTO_BUFFER struct buffer pem = {0};
+    if (!read_pem(path, &pem, problems))
+        return false;
+    if (str_contains(buffer_str(&pem), STR("\0"))) {
+        text_add_visible(problems, str_from(path));
+        buffer_add(problems, STR(" is not in PEM\n"));
+        return false;
+    }
+    buffer_add(out, buffer_str(&pem));
+    buffer_add_byte(out, '\0');
+    return true;
+}
+
+/* The gateway may be unable to read them itself. */
+static bool read_certificates(const struct policy *policy, struct buffer *out,
+                              struct buffer *problems)
+{
+    bool good = add_certificates(policy->listen.certificate_path, out, problems);
+    for (size_t i = 0; good && i < policy->server_count; i++) {
+        const char *path = policy->servers[i].remote.destination.ca_path;
+        good = !path || add_certificates(path, out, problems);
+    }
+    return good;
+}
+
 static void send_parts(struct channel *channel, const struct notice *notice,
                        const struct str parts[CHANNEL_FDS])
 {
@@ -100,7 +142,7 @@ static void load(struct policy_source *source, struct channel *channel, bool onl
     }
     struct policy_versions versions = look(source);
     versions.policy = before;
-    bool good = policy && read_pem(policy->listen.certificate_path, &certificate, &problems) &&
+    bool good = policy && read_certificates(policy, &certificate, &problems) &&
                 read_pem(policy->listen.key_path, &key, &problems);
 
     source->seen = look(source);

@@ -13,11 +13,24 @@ static void hash_list(struct hasher *hasher, struct text_list list)
         hasher_add(hasher, (struct str){list.items[i], strlen(list.items[i]) + 1});
 }
 
+static void hash_remote(struct hasher *hasher, const struct policy_remote *remote)
+{
+    const struct destination *to = &remote->destination;
+    const char *way[] = {remote->url, to->may_be_private ? "private" : "",
+                         to->address ? to->address : "", to->ca_path ? to->ca_path : ""};
+    hash_list(hasher, (struct text_list){way, ARRAY_LEN(way)});
+    hash_list(hasher, remote->headers);
+}
+
 static struct digest digest_program(const struct policy_server *server)
 {
     struct hasher hasher;
     hasher_start(&hasher);
-    hash_list(&hasher, (struct text_list){(const char *[]){server->engine, server->command}, 2});
+    if (server->remote.url)
+        hash_remote(&hasher, &server->remote);
+    else
+        hash_list(&hasher,
+                  (struct text_list){(const char *[]){server->engine, server->command}, 2});
     hash_list(&hasher, server->args);
     hash_list(&hasher, server->env);
     return hasher_finish(&hasher);
@@ -76,6 +89,9 @@ static void finish_profile(struct profile *profile, const struct policy_server *
         text_list_sort(*list);
         hash_list(&hasher, **list);
     }
+    /* A renewed authority needs new connections, but no new consent. */
+    if (server->remote.destination.authorities)
+        hasher_add(&hasher, str_from(server->remote.destination.authorities));
     profile->digest = hasher_finish(&hasher);
 }
 

@@ -10,7 +10,7 @@
 /* All that shapes a sandbox. Paths are absolute and normalised; lists of them are sorted. */
 struct profile {
     const char *engine;
-    const char *command; /* absolute, or a bare name to find on PATH */
+    const char *command; /* absolute, or a bare name to find on PATH; NULL if remote */
     struct text_list args;
     struct text_list env; /* NAME=VALUE */
     struct text_list read, write, hide;

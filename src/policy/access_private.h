@@ -8,7 +8,7 @@ struct access {
     struct rule_list rules; /* allowing and denying */
     struct rule_index allow[SUBJECT_COUNT], deny[SUBJECT_COUNT];
     struct profile profile, bare_profile;
-    struct digest program; /* of the engine, command, arguments and environment */
+    struct digest program; /* of what is run, or of where and how it is reached */
     const struct policy_server *server;
 };
 

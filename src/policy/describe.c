@@ -3,6 +3,7 @@
  *   allow, deny and rates as {LINE: TERM}.
  * A TERM has "names" ({SUBJECT: [PATTERN...]}), "where" ({ARGUMENT: {TEST: [VALUE...]}}) and, for a
  * rate, "count" and "period". A VALUE is a string: a quote and its text, or else its JSON. */
+#include "base/memory.h"
 #include "base/text.h"
 #include "policy/access_private.h"
 
@@ -126,6 +127,21 @@ static void describe_program(struct description *description, const struct profi
     end_line(description, &description->grants);
 }
 
+/* A query or a header's value may be a credential. */
+static void describe_remote(struct description *description, const struct policy_remote *remote)
+{
+    AUTO_FREE char *place = copy_text((struct str){remote->url, strcspn(remote->url, "?")});
+    begin_line(description, "send requests to", place);
+    if (remote->destination.address)
+        buffer_printf(&description->line, " at %s", remote->destination.address);
+    else if (remote->destination.may_be_private)
+        buffer_add(&description->line, STR(", which may be on a private network"));
+    for (size_t i = 0; i < remote->headers.count; i++)
+        buffer_printf(&description->line, "%s %.*s", i == 0 ? ", with the headers" : ",",
+                      (int)strcspn(remote->headers.items[i], ":"), remote->headers.items[i]);
+    end_line(description, &description->grants);
+}
+
 static void describe_asking(struct description *description, unsigned may_ask)
 {
     static const char *const lines[] = {
@@ -165,7 +181,10 @@ json_t *access_describe(const struct access *access)
                       buffer_text(&program), "read", "write", "hide", "allow", "deny", "rates"),
     };
     const struct profile *profile = &access->profile;
-    describe_program(&description, profile);
+    if (access->server->remote.url)
+        describe_remote(&description, &access->server->remote);
+    else
+        describe_program(&description, profile);
     describe_asking(&description, access->server->may_ask);
     describe_paths(&description, "read", "read", profile->read, &description.grants);
     describe_paths(&description, "write", "read and write", profile->write, &description.grants);

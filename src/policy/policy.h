@@ -5,6 +5,7 @@
 #include "base/crypto.h"
 #include "base/map.h"
 #include "base/str.h"
+#include "policy/address.h"
 
 #include <sys/socket.h>
 
@@ -23,6 +24,12 @@ struct rule_list {
     size_t count;
 };
 
+struct policy_remote {
+    const char *url;          /* NULL for a server that runs in a sandbox */
+    struct text_list headers; /* "Name: value", sorted */
+    struct destination destination;
+};
+
 /* What a server may ask of a client. */
 enum { MAY_ASK_ELICITATION = 1, MAY_ASK_SAMPLING = 2, MAY_ASK_ROOTS = 4 };
 
@@ -38,6 +45,7 @@ struct policy_server {
     struct text_list args;
     struct text_list env; /* NAME=VALUE, sorted */
     struct grants grants;
+    struct policy_remote remote; /* with a URL, the engine is "remote" and there is no command */
 };
 
 struct policy_scope {

@@ -1,5 +1,6 @@
 #include "policy/url.h"
 
+#include "base/memory.h"
 #include "policy/path.h"
 
 #include <arpa/inet.h>
@@ -86,6 +87,45 @@ bool url_host(struct str url, struct host *out)
         return false;
     int port;
     return authority_parse(before_any(rest, "/?#"), out, &port);
+}
+
+static int usual_port(bool secure)
+{
+    return secure ? 443 : 80;
+}
+
+bool url_parse(struct str text, struct url *out, struct error *err)
+{
+    struct str scheme, rest;
+    if (!str_split(text, STR("://"), &scheme, &rest) ||
+        !(str_is_anycase(scheme, "https") || str_is_anycase(scheme, "http")))
+        return error_set(err, "has to start with https:// or http://");
+    for (size_t i = 0; i < text.len; i++)
+        if (!isgraph((unsigned char)text.data[i]) || text.data[i] == '\\' || text.data[i] == '#')
+            return error_set(err, "has a space, a backslash, a \"#\" or a character outside "
+                                  "visible ASCII; percent-encode it");
+    struct str authority = before_any(rest, "/?");
+    if (str_contains(authority, STR("@")))
+        return error_set(err, "cannot hold a user or password; use an Authorization header");
+    if (!authority_parse(authority, &out->host, &out->port) || out->port == 0)
+        return error_set(err, "has no valid host and port");
+    out->secure = scheme.len == strlen("https");
+    out->port = out->port < 0 ? usual_port(out->secure) : out->port;
+    out->target = str_skip(rest, authority.len);
+    return true;
+}
+
+char *url_format(const struct url *url)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_printf(&text, strchr(url->host.text, ':') ? "http%s://[%s]" : "http%s://%s",
+                  url->secure ? "s" : "", url->host.text);
+    if (url->port != usual_port(url->secure))
+        buffer_printf(&text, ":%d", url->port);
+    if (!str_starts_with(url->target, STR("/")))
+        buffer_add_byte(&text, '/');
+    buffer_add(&text, url->target);
+    return copy_text(buffer_str(&text));
 }
 
 static char fold(char byte)

@@ -4,6 +4,7 @@
 #define POLICY_URL_H
 
 #include "base/buffer.h"
+#include "base/error.h"
 
 /* In lower case with no final dot; an address is in its standard form, with no brackets. */
 struct host {
@@ -18,6 +19,20 @@ MUST_CHECK bool authority_parse(struct str text, struct host *host, int *port);
 
 /* The host of [SCHEME://]HOST[:PORT][/...]. */
 MUST_CHECK bool url_host(struct str url, struct host *out);
+
+/* An http or https URL with no user, password or fragment. */
+struct url {
+    bool secure;
+    struct host host;
+    int port;
+    struct str target; /* the path and query; borrowed */
+};
+
+/* An error completes "the URL ...", and does not repeat it. */
+MUST_CHECK bool url_parse(struct str text, struct url *out, struct error *err);
+
+/* The one spelling of it that is dialled. The caller frees it. */
+char *url_format(const struct url *url);
 
 /* Whether a lenient parser might take `text` for a URL. */
 bool url_is_likely(struct str text);

@@ -66,6 +66,9 @@ static void another_program_asks_again(void **state)
     } rows[] = {
         {"command: x, args: [a]", "command: x, args: [b]", false},
         {"command: x", "command: y", false},
+        {"url: 'https://a.test'", "url: 'HTTPS://A.test:443/'", true},
+        {"url: 'https://a.test'", "url: 'https://a.test?b'", false},
+        {"url: 'https://a.test'", "url: 'https://a.test', private: true", false},
         {"command: x, env: {A: b}", "command: x, env: {A: c}", false},
         {"command: x, env: {A: b, C: d}", "env: {C: d, A: b}, command: x", true},
         {"command: x", "command: x, may_ask: [elicitation, sampling]", false},
@@ -109,6 +112,17 @@ static void a_description_holds_no_variable_value_and_no_control(void **state)
     json_object_del(description, "terms");
     assert_false(access_within(fixture.access, description));
     assert_false(access_within(fixture.access, NULL));
+    fixture_free(&fixture);
+}
+
+static void a_description_holds_no_query_and_no_header_value(void **state)
+{
+    (void)state;
+    struct fixture fixture =
+        fixture_with("url: 'https://a.test/p?canary', headers: {Key: canary}", "{server: s}", "");
+    json_auto_t *description = access_describe(fixture.access);
+    AUTO_FREE char *all = json_dumps(description, 0);
+    assert_true(strstr(all, "https://a.test/p") && strstr(all, "Key") && !strstr(all, "canary"));
     fixture_free(&fixture);
 }
 
@@ -222,6 +236,7 @@ int main(void)
         cmocka_unit_test(another_program_asks_again),
         cmocka_unit_test(may_ask_is_part_of_the_profile),
         cmocka_unit_test(a_description_holds_no_variable_value_and_no_control),
+        cmocka_unit_test(a_description_holds_no_query_and_no_header_value),
         cmocka_unit_test(access_within_consent_allows_nothing_new),
         cmocka_unit_test(lists_agree_with_calls_and_deny_wins),
     };

@@ -1,0 +1,156 @@
+// Servers that the policy names by a URL.
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
+import { test } from 'node:test';
+import { OFFICIAL, openEvents, replyTo, scripted, serve } from '../fixtures/remotes.js';
+import { ERAS, allowAll, createSite, textOf, waitUntil } from './harness.js';
+
+async function start(t, entry, { site = createSite(t), more, env } = {}) {
+  const gateway = await site.start(allowAll({ far: entry }, more), { env });
+  const token = await site.token('agent');
+  const agent = await gateway.raw(token, { era: 'stateless' });
+  const say = async (text) => {
+    const answer = await agent.call('far__say', { text });
+    return answer.error?.message ?? textOf(answer);
+  };
+  return { site, gateway, token, agent, say };
+}
+
+// Answers as the call's text says, or else echoes it.
+const acting = (acts, options) =>
+  scripted({
+    ...options,
+    call(response, { id, params: { arguments: args } }) {
+      if (acts[args.text]) acts[args.text](response, id);
+      else openEvents(response).end(`data: ${replyTo(id, args.text)}\n\n`);
+    },
+  });
+
+for (const [kind, handler] of Object.entries(OFFICIAL)) {
+  test(`clients of both eras use an official ${kind} server`, async (t) => {
+    const far = await serve(t, handler());
+    const { site, gateway, token } = await start(t, { ...far.entry, headers: { 'X-Key': 'k' } });
+    for (const era of ERAS) {
+      const client = await gateway.sdk(token, { era });
+      assert.equal((await client.listTools()).tools[0].name, 'far__say');
+      const texts = ['é\n'.repeat(400_000), ...'abcdefgh'];
+      const call = (text) => client.callTool({ name: 'far__say', arguments: { text, zone: 'é ' } });
+      assert.ok((await Promise.all(texts.map(call))).map(textOf).join() === texts.join());
+    }
+    assert.equal(JSON.parse(await site.ok(['status', '--json'])).instances[0].engine, 'remote');
+    assert.equal(far.got('tools/call').length, 18);
+    const zone = far.got('tools/call')[0].headers['mcp-param-zone'];
+    assert.equal(zone, kind === 'stateless' ? '=?base64?w6kg?=' : undefined);
+    await gateway.stop();
+    assert.equal(far.seen.at(-1).verb === 'DELETE', kind === 'Streamable HTTP');
+    for (const { headers } of far.seen) {
+      assert.equal(headers['x-key'], 'k');
+      for (const name of Object.keys(headers)) {
+        assert.match(name, /^(host|accept|user-agent|x-key|content-(type|length)|mcp-.*)$/);
+      }
+    }
+  });
+}
+
+test('a failed call says why, is sent once, and costs no other call', async (t) => {
+  const other = await serve(t, acting({}));
+  const json = { 'content-type': 'application/json' };
+  const cases = {
+    'connection broke': (response) => response.socket.destroy(),
+    'HTTP 401': (response, id) =>
+      response.writeHead(401, { ...json, 'www-authenticate': 'canary' }).end(replyTo(id, 'canary')),
+    'HTTP 307': (response) => response.writeHead(307, { location: other.entry.url }).end(),
+    'HTTP 500': (response) => response.writeHead(500).end('<html>'),
+    'no reply': (response) => openEvents(response).end(': nothing\n\n'),
+    'not valid JSON': (response) => response.writeHead(200, json).end('{"a'),
+    max_message: (response, id) => openEvents(response).write(`data: ${replyTo(id, 'x'.repeat(1e6))}`),
+    'ended the session': (response) => response.writeHead(404).end(),
+  };
+  const far = await serve(t, acting(cases));
+  const env = { http_proxy: other.entry.url, ALL_PROXY: other.entry.url };
+  const { agent, say } = await start(t, far.entry, { more: { max_message: '64K' }, env });
+  for (const text of Object.keys(cases)) {
+    assert.equal(await say('fine'), 'fine');
+    const reply = await agent.request('tools/call', { name: 'far__say', arguments: { text } });
+    assert.match(reply.text, new RegExp(`failed: .*${text}`));
+    assert.doesNotMatch(reply.text + JSON.stringify(reply.headers), /canary/);
+  }
+  assert.equal(await say('fine'), 'fine');
+  assert.equal(far.got('tools/call').length, 2 * Object.keys(cases).length + 1);
+  assert.equal(far.got('tools/call').at(-1).headers['mcp-session-id'], 's2');
+  assert.deepEqual(other.seen, []);
+});
+
+test('requests wait for notifications/initialized, and a cut stream is resumed', async (t) => {
+  let called, initialized;
+  const cut = (response, id) => {
+    called = id;
+    openEvents(response).end('id: e1\nretry: 60\ndata:\n\nid: e2\ndata: {"half');
+  };
+  const get = (request, response) =>
+    request.headers['last-event-id'] === 'e1'
+      ? openEvents(response).end(`data: ${replyTo(called, 'resumed')}\r\n\r\n`)
+      : response.writeHead(404).end();
+  const handle = acting({ cut }, { get });
+  const far = await serve(t, async (request, response, message) => {
+    if (message?.method === 'notifications/initialized') {
+      initialized = await new Promise((resolve) => setTimeout(resolve, 100, true));
+    }
+    if (message?.method === 'tools/list' && !initialized) response.writeHead(500).end();
+    else handle(request, response, message);
+  });
+  assert.equal(await (await start(t, far.entry)).say('cut'), 'resumed');
+  assert.equal(far.got('tools/call').length, 1);
+});
+
+for (const stateless of [false, true]) {
+  test(`cancelling hangs up on a ${ERAS[Number(stateless)]} server`, async (t) => {
+    const hang = (response) => openEvents(response).write(':\n\n');
+    const far = await serve(t, acting({ hang }, { stateless }));
+    const { say } = await start(t, { ...far.entry, limits: { call: '500ms' } });
+    assert.match(await say('hang'), /time limit/);
+    await waitUntil(() => far.got('tools/call')[0].closed, 'the stream to close');
+    assert.equal(await say('fine'), 'fine');
+    const told = () => far.got('notifications/cancelled').length;
+    await waitUntil(() => told() === Number(!stateless), 'the cancellation');
+  });
+}
+
+test('HTTP+SSE is not led to another origin', async (t) => {
+  const other = await serve(t, acting({}));
+  const far = await serve(t, (request, response) =>
+    request.method === 'GET'
+      ? openEvents(response).write(`event: endpoint\ndata: ${other.entry.url}\n\n`)
+      : response.writeHead(404).end(),
+  );
+  assert.match(await (await start(t, far.entry)).say('hi'), /another origin/);
+  assert.deepEqual(other.seen, []);
+});
+
+test('TLS is verified, and addresses are judged when they are dialled', async (t) => {
+  const site = createSite(t);
+  const [ca, key] = [site.write('ca.pem', ''), site.write('key.pem', '')];
+  const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1
+    -subj /CN=far -addext subjectAltName=DNS:far.localhost`.split(/\s+/);
+  execFileSync('openssl', [...request, '-out', ca, '-keyout', key], { stdio: 'pipe' });
+  fs.chmodSync(ca, 0o600);
+  const far = await serve(t, acting({}), { cert: fs.readFileSync(ca), key: fs.readFileSync(key) });
+  const url = `https://far.localhost:${far.port}/mcp`;
+  const env = { SSLKEYLOGFILE: site.write('keys.log', '') };
+  fs.chmodSync(env.SSLKEYLOGFILE, 0o666);
+  fs.chmodSync(site.dir, 0o755);
+  const { gateway, say } = await start(t, { url, ca, private: true }, { site, env });
+  assert.equal(await say('hi'), 'hi');
+  for (const [entry, expected] of [
+    [{ url, ca }, /not public/],
+    [{ url, ca, address: '127.0.0.1' }, /^hi$/],
+    [{ url, private: true }, /certificate/],
+    [{ url: url.replace('far', 'near'), ca, private: true }, /certificate/],
+    [{ url: gateway.url, private: true }, /gateway's own/],
+  ]) {
+    assert.ok(await gateway.reload(allowAll({ far: entry })));
+    assert.match(await say('hi'), expected);
+  }
+  assert.equal(fs.readFileSync(env.SSLKEYLOGFILE, 'utf8'), '');
+});
