@@ -117,6 +117,36 @@ for (const stateless of [false, true]) {
   });
 }
 
+test('a reply still comes after a flood, which is read slowly', async (t) => {
+  const large = 'x'.repeat(20e6);
+  const flood = (response, id) => {
+    openEvents(response).write('data: {"jsonrpc":"2.0","method":"noise"}\n\n'.repeat(70_000));
+    response.end(`data: ${replyTo(id, large)}\n\n`);
+  };
+  const far = await serve(t, acting({ flood }));
+  assert.ok((await (await start(t, far.entry)).say('flood')) === large);
+});
+
+test('a question goes to the call on whose stream it came', async (t) => {
+  const calls = [];
+  const call = (response, { id, params }) => {
+    if (calls.push({ response, id, message: params.arguments.text }) < 2) return;
+    for (const { response: stream, id: asked, message } of calls) {
+      const form = { message, requestedSchema: { type: 'object', properties: {} } };
+      const question = { jsonrpc: '2.0', id: asked, method: 'elicitation/create', params: form };
+      openEvents(stream).write(`data: ${JSON.stringify(question)}\n\n`);
+    }
+  };
+  const far = await serve(t, scripted({ call }));
+  const { gateway, token } = await start(t, far.entry);
+  const agent = await gateway.raw(token, { era: 'stateless', capabilities: { elicitation: {} } });
+  const asked = async (text) => {
+    const { result } = await agent.call('far__say', { text });
+    assert.match(Object.values(result.inputRequests)[0].params.message, new RegExp(text));
+  };
+  await Promise.all(['first', 'second'].map(asked));
+});
+
 test('HTTP+SSE is not led to another origin', async (t) => {
   const other = await serve(t, acting({}));
   const far = await serve(t, (request, response) =>
