@@ -141,6 +141,14 @@ static void requests_outside_the_policy_are_refused(void **state)
     }
 }
 
+static void a_remote_server_is_not_started(void **state)
+{
+    (void)state;
+    start_launcher("url: 'https://a.test'");
+    spawn(1);
+    expect_end("no program to start");
+}
+
 static void an_id_in_use_ends_the_launcher(void **state)
 {
     (void)state;
@@ -227,6 +235,7 @@ static int run(void)
         SITE_TEST(a_command_is_found_through_path_links_and_interpreters),
         SITE_TEST(ending_goes_from_gentle_to_forced),
         SITE_TEST(requests_outside_the_policy_are_refused),
+        SITE_TEST(a_remote_server_is_not_started),
         SITE_TEST(an_id_in_use_ends_the_launcher),
         SITE_TEST(a_home_stays_inside_the_state_folder),
         SITE_TEST(a_burst_larger_than_the_socket_is_answered),
