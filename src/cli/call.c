@@ -39,11 +39,7 @@ static void add_mirrored_headers(const struct attempt *attempt, struct curl_slis
     if (!attempt->server || !trial_list_tools(attempt->trial, attempt->server, &tools, &err) ||
         !mirrors_read(&mirrors, find_schema(attempt, buffer_str(&tools))))
         return;
-    for (size_t i = 0; i < mirrors.count; i++) {
-        AUTO_BUFFER struct buffer value = {0};
-        if (mirror_text(&mirrors.items[i], attempt->arguments, &value))
-            headers_add(headers, mirrors.items[i].header, buffer_str(&value));
-    }
+    headers_add_mirrored(headers, &mirrors, attempt->arguments);
 }
 
 static void mention_consent(void *context)

@@ -51,7 +51,7 @@ bool option_given(const struct invocation *invocation, const char *name);
 int command_fail(const char *format, ...) PRINTF_LIKE(1);
 int command_misused(const struct invocation *invocation, const char *format, ...) PRINTF_LIKE(2);
 
-extern const struct command serve_command, init_command, check_command;
+extern const struct command serve_command, connect_command, init_command, check_command;
 extern const struct command token_create_command, token_list_command, token_revoke_command;
 extern const struct command consent_list_command, consent_grant_command, consent_revoke_command;
 extern const struct command tools_command, call_command, status_command, logs_command;

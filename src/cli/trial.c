@@ -8,7 +8,6 @@
 #include "cli/print.h"
 #include "gateway/gateway.h"
 #include "launcher/privilege.h"
-#include "mcp/mirror.h"
 #include "mcp/revision.h"
 
 #define MAX_REPLY (2048 * MIB)
@@ -69,20 +68,6 @@ void trial_close(struct trial *trial)
     desk_close(&trial->desk);
     transient_stop(&trial->transient);
     close_slot(&trial->turn_fd);
-}
-
-void headers_add(struct curl_slist **headers, const char *name, struct str value)
-{
-    AUTO_BUFFER struct buffer line = {0};
-    /* libcurl sends an empty header only if it is written with a semicolon. */
-    buffer_printf(&line, value.len ? "%s: " : "%s;", name);
-    header_encode(&line, value);
-    *headers = curl_slist_append(*headers, buffer_text(&line));
-}
-
-void headers_free(struct curl_slist **slot)
-{
-    curl_slist_free_all(TAKE(*slot));
 }
 
 static struct curl_slist *headers_of(const struct trial *trial, const struct trial_request *request)

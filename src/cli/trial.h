@@ -3,6 +3,7 @@
 #ifndef CLI_TRIAL_H
 #define CLI_TRIAL_H
 
+#include "cli/headers.h"
 #include "cli/request.h"
 #include "cli/transient.h"
 
@@ -49,9 +50,5 @@ MUST_CHECK bool trial_list_tools(struct trial *trial, const char *server, struct
 /* The rows of one list in the gateway's status, "awaited" or "failures", that are about this user
  * and client. The caller owns them. */
 json_t *trial_status_rows(struct trial *trial, const char *list);
-
-/* Appends "NAME: value", with the value wrapped if a header cannot carry it as it is. */
-void headers_add(struct curl_slist **headers, const char *name, struct str value);
-void headers_free(struct curl_slist **slot);
 
 #endif
