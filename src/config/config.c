@@ -16,6 +16,7 @@ static struct policy *default_policy(void)
     policy->max_message = 64 * MIB;
     policy->audit.argument_bytes = 16 * KIB;
     policy->engine = "namespace";
+    policy->instances = (struct policy_instances){.per_principal = 128, .total = 1024};
     return policy;
 }
 

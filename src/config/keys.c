@@ -239,7 +239,6 @@ static void read_size(struct reader *reader, const struct key *key, const struct
 
 const struct type type_section = {"object", read_section};
 const struct type type_choice = {"string", store_choice};
-const struct type type_fixed = {"string", store_choice};
 const struct type type_switch = {"string", store_choice};
 const struct type type_duration = {"string", read_duration};
 const struct type type_size = {NULL, read_size};

@@ -42,26 +42,28 @@ struct key {
     bool required;
     const struct key *keys; /* of a mapping, or of each mapping that it holds */
     const char *const *choices, *const *planned_choices; /* each ends with NULL */
-    size_t least, most;                                  /* of a size */
+    size_t least, most;                                  /* of a size or count */
 };
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 extern const struct type type_section;  /* reads `keys` into the field */
 extern const struct type type_choice;   /* const char * */
-extern const struct type type_fixed;    /* a choice of one, so there is nothing to store */
 extern const struct type type_switch;   /* bool: whether it is the second of two choices */
 extern const struct type type_duration; /* int64_t */
 extern const struct type type_tls_file; /* const char *: the path of a PEM file */
 extern const struct type type_size;     /* size_t */
+extern const struct type type_count;    /* unsigned */
+extern const struct type type_lifetime;
 
 extern const struct key policy_keys[], server_keys[], client_keys[];
+extern const struct key limit_keys[], instance_keys[], engine_keys[];
 extern const struct key allow_keys[], deny_keys[], test_keys[];
 extern const struct type type_servers, type_scopes, type_deny, type_clients, type_where;
 extern const struct type type_read, type_write, type_hide; /* struct grants */
 
-#define ENGINE_CHOICES                                                                             \
-    .choices = WORDS("namespace"), .planned_choices = WORDS("gvisor", "microvm", "wasi", "host")
+#define PLANNED_ENGINES WORDS("microvm", "wasi")
+#define ENGINE_CHOICES .choices = WORDS("namespace", "gvisor"), .planned_choices = PLANNED_ENGINES
 
 /* Always returns false. */
 bool complain(struct reader *reader, const struct node *node, const char *format, ...)

@@ -213,6 +213,7 @@ const struct key client_keys[] = {
     {"consent", &type_switch, offsetof(struct policy_client, consent_granted),
      "Whether a person is asked before its first call to a server.",
      .choices = WORDS("ask", "granted")},
-    {.name = "min_engine"},
+    {"min_engine", &type_choice, offsetof(struct policy_client, min_engine),
+     "The weakest kind of sandbox that its servers may run in.", ENGINE_CHOICES},
     {0},
 };

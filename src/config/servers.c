@@ -7,6 +7,11 @@
 
 enum { MAX_SERVER_NAME = 32 };
 
+static bool is_unconfined(const struct policy_server *server)
+{
+    return server->engine && strcmp(server->engine, "host") == 0;
+}
+
 static void read_grants(struct reader *reader, const struct key *key, const struct node *node,
                         void *field)
 {
@@ -16,6 +21,10 @@ static void read_grants(struct reader *reader, const struct key *key, const stru
                                                         : &grants->hide;
     if (reader->server && reader->server->remote.url) {
         complain(reader, node, "\"%s\" " NO_SANDBOX, key->name);
+        return;
+    }
+    if (reader->server && is_unconfined(reader->server)) {
+        complain(reader, node, "\"%s\" needs a sandbox, and \"engine: host\" is none", key->name);
         return;
     }
     *list = read_list(reader, key, node, read_path);
@@ -122,6 +131,21 @@ static void check_server_name(struct reader *reader, const struct node *name, st
                  name->text);
 }
 
+/* No policy may seem to promise what its server's engine cannot keep. */
+static void check_enforceable(struct reader *reader, const struct node *node,
+                              const struct policy_server *server)
+{
+    const char *const *keys = server->remote.url      ? WORDS("memory", "processes", "cpu", "tmp")
+                              : is_unconfined(server) ? WORDS("tmp")
+                                                      : (const char *const[]){NULL};
+    for (; *keys; keys++) {
+        const struct node *limits = node_find(node, "limits");
+        const struct node *limit = limits ? node_find(limits, *keys) : NULL;
+        if (limit)
+            complain(reader, limit, "\"%s\" needs a sandbox, and this server has none", *keys);
+    }
+}
+
 static void read_servers(struct reader *reader, const struct key *key, const struct node *node,
                          void *field)
 {
@@ -146,6 +170,7 @@ static void read_servers(struct reader *reader, const struct key *key, const str
         reader->server = server;
         read_keys(reader, "a server", key->keys, node_value(node, i), server);
         remote_check(reader, node_value(node, i), server);
+        check_enforceable(reader, node_value(node, i), server);
     }
     map_clear(&folded, NULL);
 }
@@ -157,15 +182,6 @@ static const struct type type_env = {"object", read_env};
 static const struct type type_may_ask = {"array", read_may_ask};
 
 #define FIELD(member) offsetof(struct policy_server, member)
-
-static const struct key limit_keys[] = {
-    {"call", &type_duration, FIELD(call_limit), .description = "How long one call may take."},
-    {"idle", &type_duration, FIELD(idle_limit), .description = "How long an unused sandbox lives."},
-    {.name = "memory"},
-    {.name = "processes"},
-    {.name = "cpu"},
-    {0},
-};
 
 const struct key server_keys[] = {
     {"url", &type_url, FIELD(remote.url), .description = "Where a remote server is."},
@@ -180,17 +196,18 @@ const struct key server_keys[] = {
      .description = "The program: a path, or a name to find on PATH."},
     {"args", &type_args, FIELD(args), .description = "The program's arguments, passed as written."},
     {"env", &type_env, FIELD(env), .description = "The program's environment variables."},
+    {"engine", &type_choice, FIELD(engine), "The kind of sandbox; host is none.",
+     .choices = WORDS("namespace", "gvisor", "host"), .planned_choices = PLANNED_ENGINES},
     {"read", &type_read, FIELD(grants), .description = "Files and folders that it may read."},
     {"write", &type_write, FIELD(grants), .description = "Files and folders that it may change."},
     {"hide", &type_hide, FIELD(grants), .description = "Paths that are absent from its sandbox."},
-    {"engine", &type_choice, FIELD(engine), "The kind of sandbox.", ENGINE_CHOICES},
-    {"limits", &type_section, 0, "Limits on its time.", .keys = limit_keys},
-    {"instance", &type_fixed, 0, "What gets a sandbox of its own.", .choices = WORDS("client"),
-     .planned_choices = WORDS("session", "call")},
+    {"limits", &type_section, 0, "Limits on its time and resources.", .keys = limit_keys},
+    {"instance", &type_lifetime, FIELD(lifetime), "What gets a sandbox of its own.",
+     .choices = WORDS("client", "session", "call")},
+    {"warm", &type_count, FIELD(warm), "How many unused sandboxes are kept ready.", .most = 64},
     {"may_ask", &type_may_ask, FIELD(may_ask), "What it may ask of a client.",
      .choices = WORDS("elicitation", "sampling", "roots")},
     {.name = "network"},
-    {.name = "warm"},
     {.name = "auth"},
     {0},
 };

@@ -2,6 +2,7 @@
 
 #include "gateway/audience.h"
 #include "gateway/greeting.h"
+#include "gateway/lease.h"
 #include "gateway/listing.h"
 #include "gateway/relay.h"
 
@@ -19,9 +20,11 @@ static void set_log_level(struct call *call)
     }
     call->session->log_level = level;
     session_save(call->session);
-    TAILQ_FOREACH_SAFE (link, &call->caller.principal->links, entry)
+    TAILQ_FOREACH_SAFE (shared, &call->caller.principal->links, entry) {
+        const struct link *link = lease_or_link(call->session, shared);
         if (link->instance && !link->instance->handshake && caller_reaches(&call->caller, link))
             relay_ask_for_logs(link->instance, level);
+    }
     call_answer_with(call, STR("{}"), NULL, NULL);
 }
 

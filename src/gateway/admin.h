@@ -19,6 +19,9 @@ struct admin_live {
     /* Stands in for audit_flush, and tries again later if it fails. */
     bool (*flush_audit)(void *context, struct error *err);
 
+    /* Kills every instance of a server, and returns how many there were. */
+    size_t (*end_instances)(void *context, struct str server);
+
     /* The caller owns the results.
      * status: {pid, url, started, policy: {path, digest, generation, problems}, audit_problem,
      *          instances: [{server, user, client, engine, pid, state, calls, started}],

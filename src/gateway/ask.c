@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "gateway/audience.h"
+#include "gateway/lease.h"
 #include "gateway/park.h"
 #include "gateway/relay.h"
 #include "gateway/rounds.h"
@@ -241,29 +242,42 @@ static void take_error(struct ask *ask, const struct message *response)
     }
 }
 
+static struct ask *find_in(const struct link *link, const struct session *session, uint64_t number)
+{
+    TAILQ_FOREACH_SAFE (ask, &link->asks, entry)
+        if (ask->session == session && ask->number == number)
+            return ask;
+    return NULL;
+}
+
+static struct ask *find_ask(const struct session *session, uint64_t number)
+{
+    struct ask *ask = NULL;
+    TAILQ_FOREACH_SAFE (link, &session->principal->links, entry) {
+        ask = ask ? ask : find_in(link, session, number);
+        TAILQ_FOREACH_SAFE (lease, &link->leases, entry)
+            ask = ask ? ask : find_in(lease, session, number);
+    }
+    return ask;
+}
+
 void ask_take_response(struct session *session, const struct message *response)
 {
     uint64_t number;
-    if (!str_to_unsigned(response->id, &number))
-        return;
-    TAILQ_FOREACH_SAFE (link, &session->principal->links, entry) {
-        TAILQ_FOREACH_SAFE (ask, &link->asks, entry) {
-            if (ask->session != session || ask->number != number)
-                continue;
-            if (response->kind == MESSAGE_RESULT)
-                ask_settle(ask, response->body);
-            else
-                take_error(ask, response);
-            return;
-        }
-    }
+    struct ask *ask = str_to_unsigned(response->id, &number) ? find_ask(session, number) : NULL;
+    if (ask && response->kind == MESSAGE_RESULT)
+        ask_settle(ask, response->body);
+    else if (ask)
+        take_error(ask, response);
 }
 
 void ask_roots_changed(const struct caller *caller)
 {
-    TAILQ_FOREACH_SAFE (link, &caller->principal->links, entry)
+    TAILQ_FOREACH_SAFE (shared, &caller->principal->links, entry) {
+        const struct link *link = lease_or_link(caller->session, shared);
         if (link->instance && caller_reaches(caller, link))
             relay_offer_roots(link->instance);
+    }
 }
 
 void asks_leave_relay(struct relay *relay)

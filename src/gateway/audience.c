@@ -1,6 +1,7 @@
 #include "gateway/audience.h"
 
 #include "base/memory.h"
+#include "gateway/lease.h"
 #include "gateway/relay.h"
 #include "gateway/route.h"
 #include "gateway/watch.h"
@@ -23,7 +24,7 @@ static struct audience *audience_of(struct session *session, const struct caller
 {
     if (!session->audience) {
         session->audience = audience_new(caller);
-        session->audience->session = session;
+        session->audience->caller.session = session->audience->session = session;
         session->audience->changes = ALL_CHANGES;
     }
     return session->audience;
@@ -132,8 +133,9 @@ void audience_restore(struct session *session, const struct caller *caller, stru
     for (struct str element; span_next_element(&elements, &element);) {
         AUTO_BUFFER struct buffer first = {0};
         AUTO_BUFFER struct buffer second = {0};
-        struct link *link =
-            principal_link(caller->principal, span_text(span_get(element, "server"), &first));
+        struct link *link = lease_for_session(
+            session,
+            principal_link(caller->principal, span_text(span_get(element, "server"), &first)));
         struct str uri = span_text(span_get(element, "uri"), &first);
         if (!obstacle_to_watch(link, uri) && !is_full(caller->principal, NULL))
             subscribe(audience_of(session, caller), link, uri,
@@ -330,8 +332,8 @@ static bool drop_disallowed(struct audience *audience)
     size_t before = audience->subscription_count;
     TAILQ_FOREACH_SAFE (subscription, &audience->subscriptions, entry) {
         const struct link *link =
-            principal_link(audience->caller.principal, str_from(subscription->link->name));
-        if (obstacle_to_watch(link, str_from(subscription->uri)))
+            caller_link(&audience->caller, str_from(subscription->link->name));
+        if (obstacle_to_watch(link, str_from(subscription->uri)) || link != subscription->link)
             unsubscribe(audience, subscription);
     }
     return audience->subscription_count < before;

@@ -5,6 +5,7 @@
 #include "gateway/act.h"
 #include "gateway/audience.h"
 #include "gateway/judge.h"
+#include "gateway/lease.h"
 #include "gateway/relay.h"
 
 #include <stdio.h>
@@ -171,6 +172,7 @@ static void conclude(struct call *call, unsigned status, const struct outgoing *
     event_del(&call->timer);
     recorder_withdraw(call);
     relay_abandon(&call->relay, reason);
+    lease_return(&call->lease);
     audience_free(&call->audience);
     call->outcome.duration = clock_steady() - call->arrived;
     call_detach(call, status, message);

@@ -37,6 +37,7 @@ struct call {
 
     struct digest argument_digest;
     int64_t record_id, sandbox_id;
+    struct link *lease; /* if it has one to itself */
     struct relay *relay;
     struct audience *audience;
 

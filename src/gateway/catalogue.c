@@ -37,6 +37,9 @@ static struct str note_key(const struct link *link, const char *part, struct buf
 
 static void save(const struct link *link, const char *part, const struct buffer *json)
 {
+    /* What a lease says may come from its own caller's data, so it reaches nobody else. */
+    if (link->parent)
+        return;
     AUTO_BUFFER struct buffer key = {0};
     if (json->len > MAX_NOTE)
         store_drop_note(store_of(link), note_key(link, part, &key));
@@ -190,6 +193,11 @@ void catalogue_fetched(struct link *link, enum list list, int64_t as_of, struct 
     bool same = section->known && str_equal(buffer_str(&items), buffer_str(&section->shelf.json));
     bool is_news =
         section->missed || (!same && section->known && (unannounced || section->served_stale));
+    if (link->parent && section->known && !same && section->as_of == 0) {
+        /* A new process differs from what is remembered, so the server has been updated. */
+        link->parent->catalogue.sections[list].changed_at = clock_steady();
+        audiences_announce(link->parent, list);
+    }
     section->fetch = NULL;
     section->as_of = as_of;
     section->known = true;

@@ -33,6 +33,8 @@ struct gateway {
 
     struct map principals_by_name;
     TAILQ_HEAD(, principal) principals;
+    TAILQ_HEAD(, instance) instances;
+    size_t instance_count;
     struct map sandboxes; /* by the id that the launcher knows them by */
     uint64_t last_sandbox_id;
     uint64_t last_ask_number;

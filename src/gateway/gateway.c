@@ -241,6 +241,7 @@ int gateway_run(const struct gateway_options *options)
     };
     struct gateway *gateway = &run.gateway;
     TAILQ_INIT(&gateway->principals);
+    TAILQ_INIT(&gateway->instances);
     /* A session outlasts a restart, and its late answer must not meet a new question. */
     gateway->last_ask_number = (uint64_t)gateway->started;
     struct error err;

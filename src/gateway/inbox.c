@@ -31,7 +31,7 @@ static bool find_session(struct post *post, struct fault *fault)
         return fault_set(fault, FAULT_INVALID_REQUEST, HTTP_BAD_REQUEST,
                          "A request needs the Mcp-Session-Id header from `initialize`, or else the "
                          "\"_meta\" of a stateless request");
-    post->session = session_find(&post->caller, id);
+    post->caller.session = post->session = session_find(&post->caller, id);
     return post->session || fault_set(fault, FAULT_INVALID_REQUEST, HTTP_NOT_FOUND,
                                       "The session has ended or is unknown; initialize again");
 }
@@ -67,7 +67,7 @@ static bool read_era(struct post *post, struct call *call, struct fault *fault)
     }
     if (!find_session(post, fault))
         return false;
-    call->session = session_retain(post->session);
+    call->caller.session = call->session = session_retain(post->session);
     request->revision = call->session->revision;
     request->abilities = call->session->abilities;
     request->log_level = call->session->log_level;

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "gateway/ask.h"
 #include "gateway/handshake.h"
-#include "gateway/link.h"
+#include "gateway/lease.h"
 #include "gateway/notice.h"
 #include "gateway/pulse.h"
 #include "gateway/remote.h"
@@ -12,20 +12,23 @@
 
 /* Large enough not to be mistaken for an id in a result's text, small enough for any server. */
 #define FIRST_ID 1000000000
-#define BARE_IDLE_LIMIT (2 * SECOND)
+#define LISTER_IDLE_LIMIT (2 * SECOND)
 
 /* A batch is handled in one turn of the loop. */
 enum { MAX_BATCH = 2048 };
 
 static int64_t idle_limit(const struct instance *instance)
 {
-    return instance->bare ? BARE_IDLE_LIMIT : instance->link->server->idle_limit;
+    const struct link *link = instance->link;
+    bool only_lists =
+        instance->bare || (!link->parent && link->server->lifetime != LIFETIME_CLIENT);
+    return only_lists ? LISTER_IDLE_LIMIT : link->server->idle_limit;
 }
 
 static void check_idle(ON_EVENT(context))
 {
     struct instance *instance = context;
-    if (instance->busy > 0 || instance->handshake ||
+    if (instance->busy > 0 || instance->handshake || link_holds_spare(instance->link) ||
         (!instance->bare && watches_are_live(instance->link)))
         instance->last_used = clock_steady();
     int64_t left = instance->last_used + idle_limit(instance) - clock_steady();
@@ -78,6 +81,9 @@ struct instance *instance_start(struct link *link, bool bare)
     instance->turn_timer = evtimer_new(instance->gateway->loop, take_turn, instance);
     TAILQ_INIT(&instance->waiting);
     TAILQ_INIT(&instance->running);
+    TAILQ_INSERT_TAIL(&instance->gateway->instances, instance, entry);
+    instance->gateway->instance_count++;
+    link->principal->instance_count++;
     open_transport(instance);
     return instance;
 }
@@ -101,6 +107,9 @@ void instance_end(struct instance *instance, const char *reason, bool at_once)
     struct link *link = TAKE(instance->link);
     if (!link)
         return;
+    TAILQ_REMOVE(&instance->gateway->instances, instance, entry);
+    instance->gateway->instance_count--;
+    link->principal->instance_count--;
     asks_leave_instance(link, instance);
     link_instance_ended(link, instance);
     close_transport(instance, reason, at_once);

@@ -50,6 +50,7 @@ TAILQ_HEAD(query_list, query);
 struct instance {
     struct link *link; /* NULL once it has ended */
     struct gateway *gateway;
+    TAILQ_ENTRY(instance) entry;
     struct transport *transport;
     bool bare;             /* a throwaway, to read definitions from before consent */
     struct digest profile; /* of the access that it was started for, even if it is bare */

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "gateway/completion.h"
+#include "gateway/lease.h"
 #include "gateway/relay.h"
 #include "gateway/route.h"
 
@@ -81,8 +82,10 @@ static bool refuse_without_consent(struct call *call, const char *state)
 
 static bool await_consent(struct call *call)
 {
-    if (call->link->consented)
+    if (call->link->consented) {
+        lease_for_call(call);
         return true;
+    }
     link_await_consent(call->link);
     return !call_wait(call, CONSENT_PATIENCE) && refuse_without_consent(call, "is awaited");
 }
@@ -192,7 +195,11 @@ void judge_again(struct call *call)
     call->rule = NULL;
     call->decided = false;
     if (call->link)
-        call->link = principal_link(call->caller.principal, str_from(call->link->name));
+        call->link = caller_link(&call->caller, str_from(call->link->name));
+    if (call->lease && call->lease->parent == call->link && call->link->consented)
+        call->link = call->lease;
+    else if (call->stage == STAGE_JUDGING)
+        lease_return(&call->lease);
 
     struct verdict verdict;
     if (!caller_is_valid(&call->caller)) {
@@ -201,7 +208,12 @@ void judge_again(struct call *call)
     } else if (call->stage > STAGE_JUDGING && uses_item(&call->request) && decide(call, &verdict)) {
         if (!call->link->consented)
             refuse_without_consent(call, "has been withdrawn");
+        else if (call->relay && call->relay->link != call->link)
+            call_fail(call, "failed", FAULT_SERVER_FAILED,
+                      "The policy has changed the sandbox of server \"%s\"", call->link->name);
         else if (call->relay)
             relay_limit_time(call->relay);
+        else if (call->link != call->lease)
+            lease_for_call(call);
     }
 }

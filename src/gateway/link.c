@@ -2,6 +2,8 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "gateway/capacity.h"
+#include "gateway/lease.h"
 #include "gateway/listing.h"
 #include "gateway/watch.h"
 
@@ -10,9 +12,16 @@
 #define FIRST_BACK_OFF (250 * MILLISECOND)
 enum { MAX_DOUBLINGS = 7 };
 
-static void retry(ON_EVENT(link))
+static void tend(ON_EVENT(link))
 {
     watches_resume(link);
+    leases_tend(link);
+}
+
+void link_tend_after(struct link *link, int64_t delay)
+{
+    if (!evtimer_pending(link->timer, NULL))
+        timer_start(link->timer, delay);
 }
 
 /* Lets even the calls that are already waiting try again. */
@@ -29,21 +38,34 @@ struct link *link_new(struct principal *principal, const char *name)
     struct link *link = NEW(struct link);
     link->principal = principal;
     TAILQ_INIT(&link->asks);
+    TAILQ_INIT(&link->leases);
     snprintf(link->name, sizeof link->name, "%s", name);
-    link->retry_timer = evtimer_new(principal->gateway->loop, retry, link);
+    link->timer = evtimer_new(principal->gateway->loop, tend, link);
     return link;
+}
+
+static void free_one(struct link *link, const char *reason)
+{
+    if (link->instance)
+        instance_end(link->instance, reason, true);
+    if (link->parent) {
+        lease_return(&(struct link *){link});
+        TAILQ_REMOVE(&link->parent->leases, link, entry);
+    } else {
+        access_free(&link->access);
+    }
+    catalogue_clear(&link->catalogue);
+    map_clear(&link->watches, free);
+    event_free(link->timer);
+    free(link->failure);
+    free(link);
 }
 
 void link_free(struct link *link, const char *reason)
 {
-    if (link->instance)
-        instance_end(link->instance, reason, true);
-    catalogue_clear(&link->catalogue);
-    map_clear(&link->watches, free);
-    access_free(&link->access);
-    event_free(link->retry_timer);
-    free(link->failure);
-    free(link);
+    TAILQ_FOREACH_SAFE (lease, &link->leases, entry)
+        free_one(lease, reason);
+    free_one(link, reason);
 }
 
 void link_set_access(struct link *link, const struct policy_server *server, struct access *access)
@@ -53,6 +75,8 @@ void link_set_access(struct link *link, const struct policy_server *server, stru
     link->access = access;
     /* The admin may just have mended what was wrong. */
     forgive_failures(link);
+    TAILQ_FOREACH_SAFE (lease, &link->leases, entry)
+        forgive_failures(lease);
     link_review_consent(link);
 }
 
@@ -67,7 +91,9 @@ void link_review_consent(struct link *link)
         link->awaited_since = 0;
         forgive_failures(link);
     }
-    if (take_as(link->consented, consented) != consented)
+    bool changed = take_as(link->consented, consented) != consented;
+    leases_follow(link);
+    if (changed)
         catalogue_consent_changed(link);
 }
 
@@ -90,7 +116,7 @@ unsigned link_abilities(const struct link *link)
     return link_may_ask(link) | ABLE_ROOTS;
 }
 
-void link_review_instances(struct link *link)
+static void review_instance(struct link *link)
 {
     struct instance *instance = link->instance;
     if (instance && instance->bare == link->consented)
@@ -104,10 +130,26 @@ void link_review_instances(struct link *link)
     watches_resume(link);
 }
 
+void link_review_instances(struct link *link)
+{
+    TAILQ_FOREACH_SAFE (lease, &link->leases, entry)
+        review_instance(lease);
+    review_instance(link);
+    run_soon(link->timer);
+}
+
 struct instance *link_instance(struct link *link, int64_t since)
 {
-    if (!link->instance && link->failed_at < since && clock_steady() >= link->retry_at)
-        link->instance = instance_start(link, !link->consented);
+    if (link->instance || link->failed_at >= since || clock_steady() < link->retry_at)
+        return link->instance;
+    struct error err;
+    const char *obstacle = access_profile(link->access)->obstacle;
+    if (obstacle || !capacity_make_room(link->principal, &err)) {
+        free(link->failure);
+        link->failure = copy_text(str_from(obstacle ? obstacle : err.message));
+        return NULL;
+    }
+    link->instance = instance_start(link, !link->consented);
     return link->instance;
 }
 
@@ -152,6 +194,8 @@ void link_instance_ended(struct link *link, struct instance *instance)
 {
     if (link->instance == instance)
         link->instance = NULL;
+    if (link_holds_spare(link))
+        link_tend_after(link, FIRST_BACK_OFF);
     principal_wake(link->principal);
 }
 
@@ -165,7 +209,7 @@ void link_note_failure(struct link *link, const char *reason)
     int64_t wait = doublings ? FIRST_BACK_OFF << (doublings - 1) : 0;
     link->failures++;
     link->retry_at = link->failed_at + wait;
-    timer_start(link->retry_timer, wait + FIRST_BACK_OFF);
+    timer_start(link->timer, wait + FIRST_BACK_OFF);
     log_line("server %s failed for %s/%s: %s; see `postern logs %s`", link->name,
              link->principal->user, link->principal->client, reason, link->name);
     /* It may need what consent would give it, and without its tools no call will ever ask. */

@@ -5,6 +5,8 @@
 #include "gateway/catalogue.h"
 #include "gateway/principal.h"
 
+enum tenure { TENURE_SPARE, TENURE_TAKEN, TENURE_OVER };
+
 struct link {
     struct principal *principal;
     char name[MAX_SERVER_NAME + 1];
@@ -26,11 +28,21 @@ struct link {
     char *failure; /* why the last instance was lost, until one is ready again */
     unsigned failures;
     int64_t failed_at, retry_at;
-    struct event *retry_timer;
+    struct event *timer; /* for what starts and ends by itself */
+
+    /* See lease.h. A lease borrows its parent's server and access. */
+    struct link_list leases;
+    struct map leases_by_session;
+    struct link *parent;
+    enum tenure tenure;
+    struct session *session;
 };
 
 struct link *link_new(struct principal *principal, const char *name);
 void link_free(struct link *link, const char *reason);
+
+/* Has spares and subscriptions looked after, unless that is due already. */
+void link_tend_after(struct link *link, int64_t delay);
 
 /* Takes `access`. Then the two reviews follow. */
 void link_set_access(struct link *link, const struct policy_server *server, struct access *access);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "gateway/greeting.h"
+#include "gateway/lease.h"
 #include "gateway/route.h"
 #include "mcp/to_client.h"
 
@@ -86,7 +87,8 @@ static struct listing *listing_new(const struct call *call)
     size_t none_missing = missing.text.len;
     WRITE(&result, "{");
     write_optional(&result, list_kinds[list].field, STR("["));
-    TAILQ_FOREACH_SAFE (link, &call->caller.principal->links, entry) {
+    TAILQ_FOREACH_SAFE (shared, &call->caller.principal->links, entry) {
+        struct link *link = lease_or_link(call->session, shared);
         if (!caller_reaches(&call->caller, link))
             continue;
         AUTO_BUFFER struct buffer why = {0};
@@ -121,11 +123,12 @@ static bool await_servers(struct call *call, bool *complete)
 {
     *complete = true;
     if (call->caller.server[0]) {
-        call->link = principal_link(call->caller.principal, str_from(call->caller.server));
+        call->link = caller_link(&call->caller, str_from(call->caller.server));
         return await_list(call, call->request.method->list, wanted_age(call, call->link));
     }
     bool pending = false;
-    TAILQ_FOREACH_SAFE (link, &call->caller.principal->links, entry) {
+    TAILQ_FOREACH_SAFE (shared, &call->caller.principal->links, entry) {
+        struct link *link = lease_or_link(call->session, shared);
         enum readiness readiness = need(call, link);
         pending |= readiness == PENDING;
         *complete &= readiness == READY;
@@ -146,6 +149,8 @@ void listing_answer(struct call *call)
     if (!await_servers(call, &complete))
         return;
 
+    /* What is kept serves all of a principal's sessions. */
+    complete &= !call->session || call->session->lease_count == 0;
     struct map *kept = &call->caller.principal->listings;
     char key[sizeof call->caller.server + 2] = {(char)request->method->list,
                                                 (char)request->revision};

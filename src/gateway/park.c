@@ -74,6 +74,8 @@ void park_resume(struct call *call, struct str record)
     }
     struct relay *relay = TAKE(earlier->relay);
     call->sandbox_id = earlier->sandbox_id;
+    call->lease = take_as(earlier->lease, call->lease);
+    call->link = relay->link;
     call_answer(earlier, &(struct answer){.outcome = "input_required"});
     relay->parked = false;
     query_set_resting(&relay->query, false);

@@ -1,9 +1,8 @@
 #include "gateway/principal.h"
 
 #include "base/memory.h"
-#include "gateway/ask.h"
 #include "gateway/audience.h"
-#include "gateway/call.h"
+#include "gateway/lease.h"
 #include "gateway/listing.h"
 
 #define SMALLEST_BUFFER_BUDGET (256 * MIB)
@@ -97,9 +96,15 @@ bool caller_is_valid(const struct caller *caller)
            (!caller->server[0] || principal_link(principal, str_from(caller->server)));
 }
 
+struct link *caller_link(const struct caller *caller, struct str server)
+{
+    return lease_or_link(caller->session, principal_link(caller->principal, server));
+}
+
 bool caller_reaches(const struct caller *caller, const struct link *link)
 {
-    return !caller->server[0] || strcmp(caller->server, link->name) == 0;
+    return (!caller->server[0] || strcmp(caller->server, link->name) == 0) &&
+           (!link->parent || (link->session && link->session == caller->session));
 }
 
 static void review(struct principal *principal, bool policy_changed)
@@ -121,11 +126,38 @@ static void review(struct principal *principal, bool policy_changed)
     principal_wake(principal);
 }
 
+static void note_token(const struct token *token, void *gateway)
+{
+    if (token->expires && token->expires <= clock_wall())
+        return;
+    struct principal *principal = principal_get(gateway, token->user, token->client);
+    principals_review_at(gateway, token->expires);
+    if (take_as(principal->has_token, true))
+        return;
+    TAILQ_FOREACH_SAFE (link, &principal->links, entry)
+        run_soon(link->timer);
+}
+
+/* Spares are started ahead of a first request, for whoever could make one. */
+static void find_token_holders(struct gateway *gateway)
+{
+    const struct policy *policy = policy_of(gateway);
+    for (size_t i = 0; i < policy->server_count; i++) {
+        if (policy->servers[i].warm > 0) {
+            store_each_token(gateway->admin.store, note_token, gateway);
+            return;
+        }
+    }
+}
+
 void principals_review(struct gateway *gateway, bool policy_changed)
 {
     gateway->next_expiry = 0;
-    TAILQ_FOREACH_SAFE (principal, &gateway->principals, entry)
+    TAILQ_FOREACH_SAFE (principal, &gateway->principals, entry) {
+        principal->has_token = false;
         review(principal, policy_changed);
+    }
+    find_token_holders(gateway);
 }
 
 void principals_review_at(struct gateway *gateway, int64_t expires)
@@ -138,11 +170,12 @@ void principals_review_at(struct gateway *gateway, int64_t expires)
 
 void principals_stop(struct gateway *gateway)
 {
-    TAILQ_FOREACH_SAFE (principal, &gateway->principals, entry) {
+    TAILQ_FOREACH_SAFE (principal, &gateway->principals, entry)
         calls_stop(principal);
+    TAILQ_FOREACH_SAFE (instance, &gateway->instances, entry)
+        instance_end(instance, "the gateway stopped", true);
+    TAILQ_FOREACH_SAFE (principal, &gateway->principals, entry) {
         posts_stop(principal);
-        TAILQ_FOREACH_SAFE (link, &principal->links, entry)
-            asks_leave_instance(link, link->instance);
         sessions_free(principal);
         listings_forget(principal);
         map_clear(&principal->links_by_server, NULL);

@@ -23,7 +23,8 @@ struct principal {
     TAILQ_HEAD(, session) sessions; /* least recently used first */
     struct map listings;
 
-    size_t open_requests, buffered;
+    size_t open_requests, buffered, instance_count;
+    bool has_token;          /* kept up only while the policy has warm spares */
     size_t subscribed;       /* bytes, in all its subscriptions */
     int64_t unsubscribed_at; /* when one of them last ended */
     struct rate_meter rates;
@@ -34,6 +35,7 @@ struct principal {
 /* Who sent a request, and to which endpoint. */
 struct caller {
     struct principal *principal;
+    struct session *session; /* borrowed from whoever holds the caller; NULL if there is none */
     char token_id[TOKEN_ID_SIZE];
     char server[MAX_SERVER_NAME + 1]; /* of /mcp/SERVER; empty for /mcp */
 };
@@ -52,7 +54,10 @@ bool principal_has_room(const struct principal *principal, size_t more);
 /* Whether the caller's token is still good, and its endpoint still there. */
 bool caller_is_valid(const struct caller *caller);
 
-/* Whether the link's server is behind the caller's endpoint. */
+/* The link of that name as the caller has it, which may be its session's lease. */
+struct link *caller_link(const struct caller *caller, struct str server);
+
+/* Whether the link is behind the caller's endpoint, and not another's lease. */
 bool caller_reaches(const struct caller *caller, const struct link *link);
 
 /* Applies the policy, tokens and consents as they are now to everything that is running. */

@@ -32,7 +32,7 @@ static bool route_name(struct call *call)
     struct str name;
     if (!name_split(call->request.name, &call->asked_server, &name))
         return true;
-    call->link = principal_link(call->caller.principal, call->asked_server);
+    call->link = caller_link(&call->caller, call->asked_server);
     call->name = name;
     call->qualified = true;
     if (!call->link || !name_is_shortened(name))
@@ -149,7 +149,7 @@ bool route(struct call *call)
     const struct request *request = &call->request;
     call->link = NULL;
     if (call->caller.server[0]) {
-        call->link = principal_link(call->caller.principal, str_from(call->caller.server));
+        call->link = caller_link(&call->caller, str_from(call->caller.server));
         call->name = request->name;
         return true;
     }
@@ -158,6 +158,6 @@ bool route(struct call *call)
     call->qualified = uri_split(request->name, &call->asked_server, &call->name);
     if (!call->qualified)
         return route_plain_uri(call);
-    call->link = principal_link(call->caller.principal, call->asked_server);
+    call->link = caller_link(&call->caller, call->asked_server);
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "gateway/audience.h"
+#include "gateway/lease.h"
 
 #include <endian.h>
 
@@ -48,6 +49,7 @@ static struct str note_key(struct str id, struct buffer *key)
 static void session_free(struct session *session)
 {
     audience_free(&session->audience);
+    leases_return_session(session);
     map_remove(&session->principal->sessions_by_id, str_from(session->id));
     TAILQ_REMOVE(&session->principal->sessions, session, entry);
     free(session);

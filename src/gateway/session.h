@@ -19,7 +19,7 @@ struct session {
     struct audience *audience;
 
     int64_t last_used, last_saved; /* by the wall clock */
-    unsigned users;
+    unsigned users, lease_count;
     bool ended;
     TAILQ_ENTRY(session) entry;
 };

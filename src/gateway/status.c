@@ -1,7 +1,8 @@
 #include "gateway/status.h"
 
 #include "base/text.h"
-#include "gateway/link.h"
+#include "gateway/capacity.h"
+#include "gateway/lease.h"
 #include "gateway/server_log.h"
 
 /* Paths and servers' words need not be UTF-8. */
@@ -25,7 +26,10 @@ static void add_row(json_t *rows, const struct link *link, json_t *more)
 
 static json_t *describe_instance(const struct instance *instance)
 {
-    const char *state = instance->handshake ? "starting" : instance->busy ? "busy" : "idle";
+    const char *state = instance->handshake                ? "starting"
+                        : instance->busy                   ? "busy"
+                        : link_holds_spare(instance->link) ? "spare"
+                                                           : "idle";
     return json_pack("{ss si ss sI sI}", "engine",
                      link_profile(instance->link, instance->bare)->engine, "pid", instance->pid,
                      "state", state, "calls", (json_int_t)instance->calls, "started",
@@ -47,10 +51,10 @@ static json_t *status(void *context)
 {
     const struct gateway *gateway = context;
     json_t *instances = json_array(), *failures = json_array();
+    TAILQ_FOREACH_SAFE (instance, &gateway->instances, entry)
+        add_row(instances, instance->link, describe_instance(instance));
     TAILQ_FOREACH_SAFE (principal, &gateway->principals, entry) {
         TAILQ_FOREACH_SAFE (link, &principal->links, entry) {
-            if (link->instance)
-                add_row(instances, link, describe_instance(link->instance));
             if (link->failure)
                 add_row(failures, link,
                         json_pack("{so}", "reason", text_value(str_from(link->failure))));
@@ -81,6 +85,11 @@ static json_t *logs(void *gateway, struct str server)
     return server_log_read(gateway, server);
 }
 
+static size_t end_instances(void *gateway, struct str server)
+{
+    return capacity_end_server(gateway, server, "an admin reset it");
+}
+
 static void access_changed(void *gateway)
 {
     principals_review(gateway, false);
@@ -96,6 +105,7 @@ struct admin_live status_hooks(struct gateway *gateway)
     return (struct admin_live){.context = gateway,
                                .access_changed = access_changed,
                                .flush_audit = flush_audit,
+                               .end_instances = end_instances,
                                .status = status,
                                .awaited = awaited,
                                .logs = logs};

@@ -59,7 +59,7 @@ static bool start(const struct service *service, const struct order *order,
         .write = strings_of(profile->write),
         .hide = strings_of(profile->hide),
         .writable = {(const char *const *)writable->data, writable->len / sizeof(char *)},
-        .home = {order->bare ? NULL : order->user, order->client, order->server},
+        .home = {profile->lasting_home ? order->user : NULL, order->client, order->server},
         .account = service->account,
         .state_fd = service->state_fd,
     };
@@ -88,6 +88,8 @@ static bool start_if_allowed(const struct service *service, const struct order *
         return error_set(err, "the policy does not give this client this server");
     if (server->remote.url)
         return error_set(err, "a remote server has no program to start");
+    if (access_profile(access)->obstacle)
+        return error_set(err, "%s", access_profile(access)->obstacle);
     return start(service, order, access, out, err);
 }
 

@@ -22,15 +22,35 @@ static void hash_remote(struct hasher *hasher, const struct policy_remote *remot
     hash_list(hasher, remote->headers);
 }
 
-static struct digest digest_program(const struct policy_server *server)
+static size_t rank_of(const char *engine)
+{
+    static const char *const ranked[] = {"host", "namespace", "gvisor"};
+    size_t rank = 0;
+    while (rank < ARRAY_LEN(ranked) && strcmp(ranked[rank], engine) != 0)
+        rank++;
+    return rank; /* a remote server runs elsewhere, so nothing outranks it */
+}
+
+static void choose_engine(struct profile *profile, const struct policy_server *server,
+                          const struct policy_client *client)
+{
+    profile->engine = server->engine;
+    if (!client->min_engine || rank_of(client->min_engine) <= rank_of(server->engine))
+        return;
+    if (strcmp(server->engine, "host") == 0)
+        profile->obstacle = "it runs unconfined, and this client may use only confined servers";
+    else
+        profile->engine = client->min_engine;
+}
+
+static struct digest digest_program(const struct policy_server *server, const char *engine)
 {
     struct hasher hasher;
     hasher_start(&hasher);
     if (server->remote.url)
         hash_remote(&hasher, &server->remote);
     else
-        hash_list(&hasher,
-                  (struct text_list){(const char *[]){server->engine, server->command}, 2});
+        hash_list(&hasher, (struct text_list){(const char *[]){engine, server->command}, 2});
     hash_list(&hasher, server->args);
     hash_list(&hasher, server->env);
     return hasher_finish(&hasher);
@@ -73,7 +93,7 @@ static void drop_writable_reads(struct profile *profile)
 static void finish_profile(struct profile *profile, const struct policy_server *server,
                            const struct digest *program)
 {
-    profile->engine = server->engine;
+    profile->limits = server->limits;
     profile->command = server->command;
     profile->args = server->args;
     profile->env = server->env;
@@ -83,7 +103,11 @@ static void finish_profile(struct profile *profile, const struct policy_server *
     struct hasher hasher;
     hasher_start(&hasher);
     hasher_add(&hasher, digest_str(program));
-    hasher_add(&hasher, (struct str){&(char){(char)server->may_ask}, 1});
+    const struct policy_limits *limits = &server->limits;
+    const uint64_t numbers[] = {server->may_ask, server->lifetime, profile->obstacle != NULL,
+                                limits->memory,  limits->tmp,      limits->processes,
+                                limits->cpu};
+    hasher_add(&hasher, (struct str){(const char *)numbers, sizeof numbers});
     struct text_list *lists[] = {&profile->read, &profile->write, &profile->hide, NULL};
     for (struct text_list **list = lists; *list; list++) {
         text_list_sort(*list);
@@ -136,7 +160,10 @@ struct access *access_new(const struct policy *policy, const struct policy_clien
     for (size_t i = access->rules.count; i > 0; i--)
         add_rule(access, access->rules.items[i - 1]);
     access->server = server;
-    access->program = digest_program(server);
+    choose_engine(&access->profile, server, client);
+    choose_engine(&access->bare_profile, server, client);
+    access->profile.lasting_home = server->lifetime == LIFETIME_CLIENT;
+    access->program = digest_program(server, access->profile.engine);
     finish_profile(&access->profile, server, &access->program);
     finish_profile(&access->bare_profile, server, &access->program);
     return access;

@@ -14,6 +14,9 @@ struct profile {
     struct text_list args;
     struct text_list env; /* NAME=VALUE */
     struct text_list read, write, hide;
+    struct policy_limits limits;
+    bool lasting_home;
+    const char *obstacle; /* why it may not be started at all, or NULL */
     struct digest digest; /* equal digests mean interchangeable sandboxes */
 };
 

@@ -120,7 +120,11 @@ static void describe_program(struct description *description, const struct profi
         buffer_add_byte(&description->line, ' ');
         span_quote(&description->line, str_from(profile->args.items[i]));
     }
-    buffer_printf(&description->line, " in a %s sandbox", profile->engine);
+    if (strcmp(profile->engine, "host") == 0)
+        buffer_add(&description->line,
+                   STR(" UNCONFINED, with all the files and network of its Unix user"));
+    else
+        buffer_printf(&description->line, " in a %s sandbox", profile->engine);
     for (size_t i = 0; i < profile->env.count; i++)
         buffer_printf(&description->line, "%s %.*s", i == 0 ? ", setting" : ",",
                       (int)strcspn(profile->env.items[i], "="), profile->env.items[i]);

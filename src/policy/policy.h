@@ -30,6 +30,16 @@ struct policy_remote {
     struct destination destination;
 };
 
+/* Each is 0 where the policy does not state it. */
+struct policy_limits {
+    size_t memory, tmp;
+    unsigned processes;
+    unsigned cpu; /* in thousandths of a core */
+};
+
+/* What gets a sandbox of its own. */
+enum lifetime { LIFETIME_CLIENT, LIFETIME_SESSION, LIFETIME_CALL };
+
 /* What a server may ask of a client. */
 enum { MAY_ASK_ELICITATION = 1, MAY_ASK_SAMPLING = 2, MAY_ASK_ROOTS = 4 };
 
@@ -39,6 +49,9 @@ struct policy_server {
     const char *name;
     size_t index; /* in policy.servers */
     int64_t call_limit, idle_limit;
+    struct policy_limits limits;
+    enum lifetime lifetime;
+    unsigned warm;
     unsigned may_ask;
     const char *engine;
     const char *command; /* absolute, or a bare name to find on PATH */
@@ -56,6 +69,7 @@ struct policy_scope {
 struct policy_client {
     const char *name;
     bool consent_granted;
+    const char *min_engine;             /* or NULL */
     const struct policy_scope **scopes; /* each once */
     size_t scope_count;
 };
@@ -80,6 +94,20 @@ struct policy_audit {
     bool sync_every_call;
 };
 
+struct policy_instances {
+    unsigned per_principal, total;
+};
+
+/* Each is NULL where the policy does not state it. */
+struct engine_pin {
+    const char *min_version;
+    const struct digest *digest;
+};
+
+struct policy_engines {
+    struct engine_pin namespace, gvisor;
+};
+
 struct policy {
     struct digest digest; /* of the file's bytes */
     struct policy_listen listen;
@@ -90,6 +118,8 @@ struct policy {
     struct policy_client *clients;
     size_t client_count;
     const char *engine; /* of servers that name none */
+    struct policy_engines engines;
+    struct policy_instances instances;
     struct rule_list deny;
     struct map servers_by_name, scopes_by_name, clients_by_name;
 

@@ -127,7 +127,7 @@ static void mistakes_are_named_with_their_position(void **state)
         {"deny:\n\t- a", "not tabs"},
         {"<<: 1", "takes a mapping"},
         {"identity: {}", "1:1: this version does not support \"identity\" yet"},
-        {"engine: gvisor", "does not support \"engine: gvisor\" yet"},
+        {"engine: microvm", "does not support \"engine: microvm\" yet"},
         {"engine: docker", "has to be namespace"},
         {"listen: 0.0.0.0:1", "1:9: beyond loopback"},
         {"listen: '[::]:1'", "beyond loopback"},
