@@ -29,8 +29,8 @@ static void print_instances(const json_t *instances)
         return;
     }
     puts("\nSandboxes:");
-    print_rows(instances,
-               WORDS("server", "user", "client", "engine", "pid", "state", "calls", "started"));
+    print_rows(instances, WORDS("server", "user", "client", "engine", "pid", "state", "calls",
+                                "started", "limits"));
 }
 
 static void print_failures(const json_t *failures)

@@ -5,6 +5,7 @@
 
 #include "gateway/context.h"
 #include "gateway/parcel.h"
+#include "launcher/launcher.h"
 #include "mcp/to_server.h"
 
 struct query;
@@ -55,6 +56,7 @@ struct instance {
     bool bare;             /* a throwaway, to read definitions from before consent */
     struct digest profile; /* of the access that it was started for, even if it is bare */
     int pid;
+    char limits[LIMITS_TEXT_SIZE]; /* what holds its sandbox, in words */
     int64_t started, record_id;
 
     struct handshake *handshake; /* NULL once it is ready */

@@ -295,6 +295,8 @@ static void record_start(struct sandboxed *self, struct instance *instance, cons
     write_list(&description, "read", profile->read);
     write_list(&description, "write", profile->write);
     write_list(&description, "hide", profile->hide);
+    WRITE(&description, ",\"limits\":");
+    write_string(&description, str_from(instance->limits));
     WRITE(&description, "}");
     struct audit_sandbox record = {
         .user = str_from(self->principal->user),
@@ -315,6 +317,7 @@ static void started(struct sandboxed *self, struct launcher_event *event)
         return;
     struct event_base *loop = self->gateway->loop;
     instance->pid = event->pid;
+    memcpy(instance->limits, event->limits, sizeof instance->limits);
     record_start(self, instance, event->engine_version);
     self->input.fd = TAKE_FD(event->input);
     self->output.fd = TAKE_FD(event->output);

@@ -30,10 +30,10 @@ static json_t *describe_instance(const struct instance *instance)
                         : instance->busy                   ? "busy"
                         : link_holds_spare(instance->link) ? "spare"
                                                            : "idle";
-    return json_pack("{ss si ss sI sI}", "engine",
+    return json_pack("{ss si ss sI sI ss}", "engine",
                      link_profile(instance->link, instance->bare)->engine, "pid", instance->pid,
                      "state", state, "calls", (json_int_t)instance->calls, "started",
-                     (json_int_t)instance->started);
+                     (json_int_t)instance->started, "limits", instance->limits);
 }
 
 static json_t *describe_policy(const struct gateway *gateway)

@@ -26,7 +26,8 @@ struct notice {
     int pid;
     uint64_t id, generation;
     bool stale;
-    char text[1024]; /* STARTED: the engine's version; ENDED: why */
+    char text[1024];               /* STARTED: the engine's version; ENDED: why */
+    char limits[LIMITS_TEXT_SIZE]; /* STARTED */
 };
 
 /* Either all three descriptors are set, or none. */

@@ -147,6 +147,7 @@ static bool unpack(struct launcher *launcher, const struct notice *notice,
         event->errors = TAKE_FD(enclosure->fds[STDERR_FILENO]);
         snprintf(event->engine_version, sizeof event->engine_version, "%.*s",
                  (int)sizeof event->engine_version - 1, notice->text);
+        memcpy(event->limits, notice->limits, sizeof event->limits);
     }
     return true;
 }

@@ -8,6 +8,8 @@
 
 struct launcher;
 
+enum { LIMITS_TEXT_SIZE = 160 };
+
 /* Forks the launcher. Call it before any thread, secret or socket exists, and after
  * state_folder_open. The first event is LAUNCHER_POLICY or LAUNCHER_BAD_POLICY. */
 MUST_CHECK bool launcher_start(const struct config_origin *origin, int state_fd,
@@ -55,6 +57,7 @@ struct launcher_event {
     int input, output, errors;      /* STARTED: the server's stdio, non-blocking; else -1 */
     int pid;                        /* STARTED */
     char engine_version[64];        /* STARTED */
+    char limits[LIMITS_TEXT_SIZE];  /* STARTED: what holds, in words */
 };
 
 /* Returns false if no event is waiting. The caller may take descriptors and buffers from the event,

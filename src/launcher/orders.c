@@ -60,6 +60,8 @@ static bool start(const struct service *service, const struct order *order,
         .hide = strings_of(profile->hide),
         .writable = {(const char *const *)writable->data, writable->len / sizeof(char *)},
         .home = {profile->lasting_home ? order->user : NULL, order->client, order->server},
+        .limits = {profile->limits.memory, profile->limits.tmp, profile->limits.processes,
+                   profile->limits.cpu},
         .account = service->account,
         .state_fd = service->state_fd,
     };

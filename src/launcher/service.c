@@ -78,6 +78,7 @@ static void listen_to(struct service *service, struct job *job)
         return;
     struct notice notice = {.type = LAUNCHER_STARTED, .id = job->id, .pid = sandbox->pid};
     snprintf(notice.text, sizeof notice.text, "%s", sandbox->engine_version);
+    snprintf(notice.limits, sizeof notice.limits, "%s", buffer_text(&sandbox->allowance.summary));
     struct enclosure stdio = {
         {TAKE_FD(sandbox->input), TAKE_FD(sandbox->output), TAKE_FD(sandbox->errors)}};
     channel_send(&service->channel, &notice, sizeof notice, stdio);
@@ -185,6 +186,7 @@ void service_run(const struct config_origin *origin, struct account account, int
     }
     struct service service = {.source.origin = origin, .account = account, .state_fd = state_fd};
     channel_open(&service.channel, socket);
+    limits_open();
     source_load(&service.source, &service.channel);
 
     struct error err;
@@ -194,6 +196,7 @@ void service_run(const struct config_origin *origin, struct account account, int
 
     serve(&service, children);
     end_all(&service, children);
+    limits_close();
 #ifdef __SANITIZE_ADDRESS__
     __lsan_do_leak_check();
 #endif

@@ -45,6 +45,12 @@ static void add_guarded(struct str path, void *value, void *plan)
     add_item(plan, PLAN_GUARDED, path);
 }
 
+static void add_number(struct buffer *plan, enum plan_item kind, size_t number)
+{
+    AUTO_FREE char *text = format_text("%zu", number);
+    add_item(plan, kind, str_from(text));
+}
+
 static bool write_plan(const struct view *view, const struct sandbox_spec *spec, const int *stdio,
                        int *fd, struct error *err)
 {
@@ -59,6 +65,8 @@ static bool write_plan(const struct view *view, const struct sandbox_spec *spec,
     add_items(&plan, PLAN_VARIABLE, spec->env);
     add_default_variable(&plan, spec->env, "HOME", SANDBOX_HOME);
     add_default_variable(&plan, spec->env, "PATH", view->search_path.data);
+    add_number(&plan, PLAN_DATA_LIMIT, view->allowance->data_rlimit);
+    add_number(&plan, PLAN_TASK_LIMIT, view->allowance->task_rlimit);
     map_each(&view->mounts, add_if_writable, &plan);
     map_each(&view->guarded, add_guarded, &plan);
     return sealed_file("plan", buffer_str(&plan), fd, err);
@@ -94,11 +102,12 @@ static bool check_rights(const struct view *view, struct error *err)
 }
 
 static bool run(const struct engine *engine, const struct sandbox_spec *spec,
-                const struct child_ends *ends, struct error *err)
+                const struct allowance *allowance, const struct child_ends *ends, struct error *err)
 {
-    CLEANUP(view_free) struct view view = {0};
+    CLEANUP(view_free) struct view view = {.allowance = allowance};
     AUTO_CLOSE int plan = -1;
-    if (!detach(ends->control, err) || !view_build(&view, spec, err) ||
+    if (!allowance_enter(allowance, err) || !detach(ends->control, err) ||
+        !view_build(&view, spec, err) ||
         (geteuid() == 0 && !view_stage(&view, spec->account, err)) ||
         !account_become(spec->account, err) || !check_rights(&view, err) ||
         !write_plan(&view, spec, ends->stdio, &plan, err))
@@ -108,11 +117,11 @@ static bool run(const struct engine *engine, const struct sandbox_spec *spec,
 }
 
 void child_run(const struct engine *engine, const struct sandbox_spec *spec,
-               const struct child_ends *ends, pid_t launcher)
+               const struct allowance *allowance, const struct child_ends *ends, pid_t launcher)
 {
     struct error err = {0};
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == launcher &&
-        !run(engine, spec, ends, &err))
+        !run(engine, spec, allowance, ends, &err))
         dprintf(ends->control, "%s", err.message);
     _exit(EXIT_FAILURE);
 }

@@ -13,6 +13,7 @@ struct child_ends {
 
 /* A failure is written to the control socket. */
 _Noreturn void child_run(const struct engine *engine, const struct sandbox_spec *spec,
-                         const struct child_ends *ends, pid_t launcher);
+                         const struct allowance *allowance, const struct child_ends *ends,
+                         pid_t launcher);
 
 #endif

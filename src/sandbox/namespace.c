@@ -11,8 +11,6 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#define SCRATCH_BYTES "536870912"
-
 /* Made once. Every sandbox shares the init's pages. */
 static struct {
     int bwrap, init;
@@ -89,7 +87,8 @@ static bool add_data(struct buffer *options, const char *option, struct str byte
     return true;
 }
 
-static bool add_mount(struct buffer *options, const struct mount *mount, struct error *err)
+static bool add_mount(struct buffer *options, const struct mount *mount, const char *scratch_bytes,
+                      struct error *err)
 {
     bool added = true;
     switch (mount->kind) {
@@ -100,7 +99,7 @@ static bool add_mount(struct buffer *options, const struct mount *mount, struct 
         add_descriptor(options, "--bind-fd", mount->fd);
         break;
     case MOUNT_SCRATCH:
-        ADD(options, "--size", SCRATCH_BYTES, "--tmpfs");
+        ADD(options, "--size", scratch_bytes, "--tmpfs");
         break;
     case MOUNT_MASK:
         ADD(options, "--perms", "0000");
@@ -127,9 +126,10 @@ static bool add_options(struct buffer *options, const struct view *view, struct 
     ADD(options, "--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc",
         "--unshare-uts", "--unshare-cgroup", "--disable-userns", "--cap-drop", "ALL", "--as-pid-1",
         "--hostname", "sandbox", "--chdir", SANDBOX_HOME, "--proc", "/proc", "--dev", "/dev");
+    AUTO_FREE char *scratch_bytes = format_text("%zu", view->allowance->scratch_bytes);
     AUTO_FREE struct mount **list = view_list(view);
     for (struct mount **next = list; *next; next++)
-        if (!add_mount(options, *next, err))
+        if (!add_mount(options, *next, scratch_bytes, err))
             return false;
     ADD(options, "--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/");
     return add_data(options, "--seccomp", buffer_str(&kept.filter), err);

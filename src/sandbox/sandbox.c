@@ -67,18 +67,18 @@ bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct
     CLEANUP(sandbox_free) struct sandbox *sandbox = NEW(struct sandbox);
     *sandbox = (struct sandbox){.input = -1, .output = -1, .errors = -1, .control = -1};
     const struct engine *engine = prepare(spec->engine, &sandbox->engine_version, err);
-    if (!engine)
+    if (!engine || !allowance_make(&sandbox->allowance, spec->engine, spec->limits, err))
         return false;
 
     CLEANUP(close_ends) struct child_ends ends = {{-1, -1, -1}, -1};
     if (!connect_ends(sandbox, &ends, spec->account))
         return error_errno(err, "cannot make the server's pipes");
     pid_t launcher = getpid();
-    sandbox->pid = fork();
+    sandbox->pid = allowance_fork(&sandbox->allowance);
     if (sandbox->pid < 0)
         return error_errno(err, "cannot start a process");
     if (sandbox->pid == 0)
-        child_run(engine, spec, &ends, launcher);
+        child_run(engine, spec, &sandbox->allowance, &ends, launcher);
     *out = TAKE(sandbox);
     return true;
 }
@@ -157,6 +157,7 @@ void sandbox_explain(const struct sandbox *sandbox, struct buffer *out)
         buffer_printf(out, "its sandbox was killed by signal %d", WTERMSIG(sandbox->leader_status));
     else
         buffer_printf(out, "its sandbox ended with status %d", WEXITSTATUS(sandbox->leader_status));
+    allowance_explain(&sandbox->allowance, out);
 }
 
 void sandbox_free(struct sandbox **slot)
@@ -169,4 +170,5 @@ void sandbox_free(struct sandbox **slot)
     close_slot(&sandbox->errors);
     close_slot(&sandbox->control);
     buffer_free(&sandbox->report);
+    allowance_free(&sandbox->allowance);
 }

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "sandbox/account.h"
+#include "sandbox/limits.h"
 
 struct strings {
     const char *const *items;
@@ -26,6 +27,7 @@ struct sandbox_spec {
     struct strings withheld[2]; /* grants to read and to write, whose folders are there but empty */
     struct strings writable;    /* what any sandbox may write: no symlink in there is followed */
     struct home_owner home;
+    struct limits limits;
     struct account account; /* the caller's own, unless that is root */
     int state_fd;
 };
@@ -36,6 +38,7 @@ struct sandbox {
     int control;               /* to the init, which ends the sandbox at EOF; -1 once it is over */
     bool started;              /* the server's program is running, or was */
     const char *engine_version;
+    struct allowance allowance;
 
     /* Private. */
     struct buffer report;

@@ -37,6 +37,7 @@ struct view {
     struct map writable; /* real paths in which a symlink may be a trap; a set */
     char *program;
     struct buffer search_path; /* the server's PATH */
+    const struct allowance *allowance;
 };
 
 /* The view starts out zeroed, and is freed whether or not this succeeds. */

@@ -25,6 +25,7 @@ enum { CONTROL = STDERR_FILENO, STDIO_COUNT = 3, GUARD_INTERVAL_MS = 100, USUAL_
 /* Each list ends in NULL. */
 struct plan {
     char **stdio, **program, **arguments, **variables, **writable, **guarded;
+    char **data_limit, **task_limit;
 };
 
 __attribute__((format(printf, 1, 2))) static _Noreturn void end(const char *format, ...)
@@ -74,11 +75,26 @@ static struct plan read_plan(int fd)
         .variables = list_items(text, size, PLAN_VARIABLE),
         .writable = list_items(text, size, PLAN_WRITABLE),
         .guarded = list_items(text, size, PLAN_GUARDED),
+        .data_limit = list_items(text, size, PLAN_DATA_LIMIT),
+        .task_limit = list_items(text, size, PLAN_TASK_LIMIT),
     };
 }
 
-static void set_limits(void)
+static void lower_limit(__rlimit_resource_t resource, const char *text)
 {
+    rlim_t most = text ? strtoull(text, NULL, 10) : 0;
+    struct rlimit now;
+    require(getrlimit(resource, &now) == 0, "read its limits");
+    if (most > now.rlim_cur)
+        most = now.rlim_cur;
+    require(!most || setrlimit(resource, &(struct rlimit){most, most}) == 0, "set its limits");
+}
+
+static void set_limits(const struct plan *plan)
+{
+    lower_limit(RLIMIT_DATA, *plan->data_limit);
+    lower_limit(RLIMIT_NPROC, *plan->task_limit);
+
     /* A core dump would go to the host's crash handler. */
     require(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0, "turn off core dumps");
 
@@ -182,7 +198,7 @@ int main(int argc, char **argv)
     struct plan plan = read_plan(to_descriptor(argv[1]));
     require(landlock_confine(plan.writable), "apply Landlock");
     check_guards(plan.guarded);
-    set_limits();
+    set_limits(&plan);
 
     sigset_t children;
     sigemptyset(&children);

@@ -10,7 +10,9 @@ enum plan_item {
     PLAN_ARGUMENT = 'a',
     PLAN_VARIABLE = 'v',
     PLAN_WRITABLE = 'w',
-    PLAN_GUARDED = 'g', /* a path that must be absent, or covered by a mount */
+    PLAN_GUARDED = 'g',    /* a path that must be absent, or covered by a mount */
+    PLAN_DATA_LIMIT = 'D', /* RLIMIT_DATA, or 0 */
+    PLAN_TASK_LIMIT = 'T', /* RLIMIT_NPROC, or 0 */
 };
 
 /* The init's standard error is the control socket. All other bytes from the sandbox's side, the
