@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "cli/headers.h"
-#include "cli/transfers.h"
+#include "egress/transfers.h"
 #include "gateway/context.h"
 #include "mcp/events.h"
 #include "mcp/fault.h"

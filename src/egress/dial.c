@@ -266,7 +266,7 @@ void dial_free(struct dial **slot)
     LIST_REMOVE(dial, entry);
     dial->news = NULL; /* libcurl hands over what it held back, as it hangs up */
     dial->unread.len = 0;
-    curl_multi_remove_handle(dial->dialler->multi, dial->easy);
+    curl_multi_remove_handle(dial->dialler->transfers.multi, dial->easy);
     curl_easy_cleanup(dial->easy);
     curl_slist_free_all(dial->headers);
     curl_slist_free_all(dial->route);

@@ -3,6 +3,7 @@
 #define EGRESS_DIALLER_PRIVATE_H
 
 #include "egress/dialler.h"
+#include "egress/transfers.h"
 
 #include <curl/curl.h>
 #include <sys/queue.h>
@@ -10,8 +11,7 @@
 struct dialler {
     struct event_base *loop;
     int own_port;
-    CURLM *multi; /* NULL until the first request */
-    struct event *timer;
+    struct transfers transfers; /* NULL until the first request */
     LIST_HEAD(, dial) dials;
 };
 

@@ -14,13 +14,16 @@ bool capacity_has_room(const struct principal *principal)
            gateway->instance_count < policy_of(gateway)->instances.total;
 }
 
-/* Lowest first: what has been given up, then spares, then what has been idle longest. */
+/* Lowest first: what has been given up, then what holds no state, then what has been idle longest.
+ */
 static int64_t worth_of(const struct instance *instance)
 {
     const struct link *link = instance->link;
     if (link->parent && link->tenure == TENURE_OVER)
         return 0;
     if (link_holds_spare(link) && instance->calls == 0 && (link->parent || instance->busy == 0))
+        return 1;
+    if (link_only_lists(link) && instance->busy == 0 && !instance->handshake)
         return 1;
     /* One that has yet to serve anything was started for a call that still waits for it. */
     bool is_awaited =

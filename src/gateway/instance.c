@@ -20,9 +20,7 @@ enum { MAX_BATCH = 2048 };
 static int64_t idle_limit(const struct instance *instance)
 {
     const struct link *link = instance->link;
-    bool only_lists =
-        instance->bare || (!link->parent && link->server->lifetime != LIFETIME_CLIENT);
-    return only_lists ? LISTER_IDLE_LIMIT : link->server->idle_limit;
+    return link_only_lists(link) ? LISTER_IDLE_LIMIT : link->server->idle_limit;
 }
 
 static void check_idle(ON_EVENT(context))

@@ -115,6 +115,11 @@ static unsigned spares_due(const struct link *link)
                : 0;
 }
 
+bool link_only_lists(const struct link *link)
+{
+    return !link->consented || (!link->parent && link->server->lifetime != LIFETIME_CLIENT);
+}
+
 bool link_holds_spare(const struct link *link)
 {
     if (link->parent)

@@ -25,6 +25,9 @@ void leases_follow(struct link *link);
 /* Ends returned leases, and starts the spares that are due. */
 void leases_tend(struct link *link);
 
+/* Whether the link's instance is never sent a call. */
+bool link_only_lists(const struct link *link);
+
 /* Whether the link's instance is unused, and is to be kept so. */
 bool link_holds_spare(const struct link *link);
 

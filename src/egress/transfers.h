@@ -1,6 +1,6 @@
 /* A libcurl multi handle that a libevent loop drives. */
-#ifndef CLI_TRANSFERS_H
-#define CLI_TRANSFERS_H
+#ifndef EGRESS_TRANSFERS_H
+#define EGRESS_TRANSFERS_H
 
 #include "base/scope.h"
 

@@ -1,4 +1,4 @@
-#include "cli/transfers.h"
+#include "egress/transfers.h"
 
 #include "base/clock.h"
 
