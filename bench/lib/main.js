@@ -10,11 +10,12 @@
 //
 //   title
 //   subjects   the only ones that it starts, in order
-//   ratios(figures)   optionally, [{title, ratio, atMost}] from each subject's medians, by its name
+//   ratios(figures)   optionally, [{title, ratio, atMost or atLeast}] from each subject's medians,
+//              by its name; with a `unit`, the `ratio` is a difference
 import fs from 'node:fs';
 import os from 'node:os';
 import { parseArgs } from 'node:util';
-import { figuresTable, ratiosTable, targetsTable } from './report.js';
+import { figuresTable, median, ratiosTable, targetsTable } from './report.js';
 import { SUBJECTS } from './subjects.js';
 import { Trial } from './trial.js';
 
@@ -72,12 +73,6 @@ function readOptions() {
     rounds: number('rounds', 1),
     warmUp: number('warm-up', 0),
   };
-}
-
-function median(values) {
-  const sorted = values.toSorted((a, b) => a - b);
-  const middle = (sorted.length - 1) / 2;
-  return sorted[0] && (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
 }
 
 const openTrials = new Set();

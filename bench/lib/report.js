@@ -1,5 +1,11 @@
 // Markdown tables of the figures and the targets. `results` maps each subject to its figures.
 
+export function median(values) {
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return sorted[0] && (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
+}
+
 function format(value) {
   if (value === undefined) return '';
   const digits = value >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 };
@@ -58,10 +64,11 @@ export function targetsTable(columns, results) {
 }
 
 export function ratiosTable(ratios) {
-  const row = ({ title, ratio: value, atMost }) => [
-    `${title}: at most ${format(atMost)}x`,
-    `${format(value)}x`,
-    verdict(value <= atMost),
-  ];
+  const row = ({ title, ratio: value, atMost, atLeast, unit = 'x' }) => {
+    const bound = atLeast ? `at least ${format(atLeast)}` : `at most ${format(atMost)}`;
+    const goal = `${title}: ${bound}${unit}`;
+    if (Number.isNaN(value)) return [goal, '', 'not measured'];
+    return [goal, format(value) + unit, verdict(atLeast ? value >= atLeast : value <= atMost)];
+  };
   return table(['Target', 'Measured', 'Verdict'], ratios.map(row));
 }

@@ -45,8 +45,8 @@ async function servePeer(site, name, args, { transport, endpoint, tool = 'echo' 
 }
 
 // Tokens, consent, a condition, a rate, a denying rule, the sandbox and the audit trail all apply.
-const posternPolicy = (era) => ({
-  servers: { bench: { command: ECHO, args: [era] } },
+const posternPolicy = (era, entry) => ({
+  servers: { bench: { command: ECHO, args: [era], ...entry } },
   scopes: {
     echo: [
       { server: 'bench', tools: ['echo'], where: { text: { max_length: 64 } }, rate: '1000000/s' },
@@ -56,8 +56,9 @@ const posternPolicy = (era) => ({
   clients: { agent: { scopes: ['echo'] } },
 });
 
-export async function startPostern(site, client, server = client) {
-  const gateway = await site.start(posternPolicy(server));
+// `entry` adds keys to the server's entry in the policy.
+export async function startPostern(site, client, server = client, entry = {}) {
+  const gateway = await site.start(posternPolicy(server, entry));
   await site.ok(['consent', 'grant', 'agent', 'bench']);
   return {
     gateway,

@@ -12,7 +12,6 @@ const QUIET = { windowMs: 100, cpuUs: 10_000, attempts: 600 };
 
 export class Trial {
   #site = createSite({ after() {} });
-  #running;
   #calls = 0;
 
   constructor(subject) {
@@ -20,13 +19,13 @@ export class Trial {
   }
 
   async start() {
-    this.#running = await this.subject.start(this.#site);
-    this.pids = this.#running.pids;
+    this.running = await this.subject.start(this.#site);
+    this.pids = this.running.pids;
   }
 
   // Waits out the work that was put off, such as writing the audit database. It counts as this
   // subject's, and must not slow the next one.
-  async #settle() {
+  async settle() {
     let used = cpuUs(this.pids);
     for (let attempt = 0; attempt < QUIET.attempts; attempt++) {
       await sleep(QUIET.windowMs);
@@ -39,10 +38,10 @@ export class Trial {
 
   // Calls `echo` with `fill` bytes of prose or `code` bytes of source code in each result, and
   // `upload` bytes of source code in each request. A subject that has a `list` is asked for that.
-  // Gives {calls, elapsedUs, p50Us, p99Us, cpuUs, catchUpMs, strays}. The CPU time includes the
-  // echo server's, but not the client's.
+  // Gives {calls, elapsedUs, p50Us, p99Us, firstResultUs, cpuUs, catchUpMs, strays}. The CPU time
+  // includes the echo server's, but not the client's.
   async load({ seconds, connections = 1, ownSessions = false, fill = 0, code = 0, upload = 0 }) {
-    const { tool, list, target, token, env } = this.#running;
+    const { tool, list, target, token, env } = this.running;
     const args = [
       ['-c', connections, '-m', Math.round(seconds * 1000), '-p', fill, '-r', code, '-u', upload],
       ownSessions ? ['-s'] : [],
@@ -51,13 +50,14 @@ export class Trial {
     ];
     const before = cpuUs(this.pids);
     const { stdout } = await promisify(execFile)(LOAD, args.flat().map(String), {
+      cwd: this.#site.dir,
       env: { ...env, BENCH_TOKEN: token },
     });
     const { childCpuUs, ...figures } = JSON.parse(stdout);
     if (figures.strays > 0 && this.subject.kind !== 'peer') {
       throw new Error(`${figures.strays} answers went to a session that had not asked`);
     }
-    const { used, catchUpMs } = await this.#settle();
+    const { used, catchUpMs } = await this.settle();
     this.#calls += figures.calls;
     return { ...figures, cpuUs: used - before + childCpuUs, catchUpMs };
   }
@@ -67,7 +67,7 @@ export class Trial {
   }
 
   async check() {
-    await this.#running.check?.(this.#calls);
+    await this.running.check?.(this.#calls);
   }
 
   close() {

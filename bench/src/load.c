@@ -30,6 +30,7 @@
 
 static struct {
     int64_t duration;
+    int64_t began, first_result; /* from before connecting, or starting a stdio server */
     size_t prose, code, upload;
     struct buffer list_answer;
     struct str list;
@@ -56,6 +57,8 @@ static void on_result(const struct caller *caller, struct str result, int64_t ar
 {
     if (!(load.list.data ? str_equal(result, load.list) : is_echo(result, caller->id)))
         errx(1, "wrong result: %.*s", STR_ARG(str_head(result, 500)));
+    if (load.latencies.len == 0)
+        load.first_result = arrived;
     uint32_t latency = (uint32_t)(arrived - caller->sent_at);
     buffer_add(&load.latencies, (struct str){(const char *)&latency, sizeof latency});
 }
@@ -120,9 +123,9 @@ static void report(int64_t elapsed)
     int64_t child_cpu = (child.ru_utime.tv_sec + child.ru_stime.tv_sec) * SECOND +
                         child.ru_utime.tv_usec + child.ru_stime.tv_usec;
     printf("{\"calls\":%zu,\"elapsedUs\":%" PRId64 ",\"p50Us\":%u,\"p99Us\":%u,"
-           "\"childCpuUs\":%" PRId64 ",\"strays\":%zu}\n",
-           calls, elapsed, latencies[calls / 2], latencies[calls * 99 / 100], child_cpu,
-           client.strays);
+           "\"firstResultUs\":%" PRId64 ",\"childCpuUs\":%" PRId64 ",\"strays\":%zu}\n",
+           calls, elapsed, latencies[calls / 2], latencies[calls * 99 / 100],
+           load.first_result - load.began, child_cpu, client.strays);
 }
 
 static enum transport parse_transport(const char *name)
@@ -194,6 +197,7 @@ int main(int argc, char **argv)
     client.method = client.tool ? "tools/call" : "tools/list";
     client.on_result = on_result;
 
+    load.began = clock_steady();
     client_connect();
     int64_t elapsed = keep_calling();
     client_disconnect();
