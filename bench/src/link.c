@@ -21,7 +21,7 @@ void link_spawn(struct link *link, char **argv)
     if (child == 0) {
         dup2(ends[1], STDIN_FILENO);
         dup2(ends[1], STDOUT_FILENO);
-        execv(argv[0], argv);
+        execvp(argv[0], argv);
         err(1, "running %s", argv[0]);
     }
     close(ends[1]);
