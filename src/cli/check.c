@@ -1,11 +1,6 @@
 #include "cli/command.h"
 #include "cli/print.h"
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static int check(const struct invocation *invocation)
 {
     AUTO_BUFFER struct buffer text = {0};

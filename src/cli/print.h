@@ -11,6 +11,11 @@
 /* A list of strings that ends in NULL. */
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+static inline const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 /* Exactly one line: line breaks in the text are spelled out, like other controls. */
 void print_line(FILE *stream, const char *format, ...) PRINTF_LIKE(2);
 

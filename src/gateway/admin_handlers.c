@@ -15,6 +15,7 @@ static const struct admin_handler handlers[] = {
     {"consent.grant", .needs_policy = true, .effect = WIDENS_ACCESS, .run = admin_consent_grant},
     {"consent.list", .run = admin_consent_list},
     {"consent.revoke", .effect = NARROWS_ACCESS, .run = admin_consent_revoke},
+    {"reset", .effect = NARROWS_ACCESS, .run = admin_reset},
     {"status", .needs_gateway = true, .run = admin_status},
     {"logs", .needs_gateway = true, .run = admin_logs},
 };

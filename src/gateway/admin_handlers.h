@@ -94,6 +94,7 @@ ADMIN_HANDLER(admin_token_revoke);   /* {id, user?} -> the token */
 ADMIN_HANDLER(admin_consent_grant);  /* {client, server, user?} -> the consent */
 ADMIN_HANDLER(admin_consent_list);   /* {user?} -> [{user, client, server, state, since, access}] */
 ADMIN_HANDLER(admin_consent_revoke); /* {client, server, user?} -> {user, granted_by_policy} */
+ADMIN_HANDLER(admin_reset);          /* {server, homes} -> {instances, homes} */
 ADMIN_HANDLER(admin_status);         /* {} -> admin_live's status, and "awaited" */
 ADMIN_HANDLER(admin_logs);           /* {server} -> admin_live's logs */
 
