@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "gateway/act.h"
 #include "gateway/audience.h"
+#include "gateway/deliberation.h"
 #include "gateway/judge.h"
 #include "gateway/lease.h"
 #include "gateway/relay.h"
@@ -17,6 +18,7 @@ static void call_free(struct call *call)
 {
     event_del(&call->timer);
     TAILQ_REMOVE(&call->caller.principal->calls, call, entry);
+    deliberation_drop(&call->deliberation);
     session_release(&call->session);
     request_free(&call->request);
     buffer_free(&call->name_storage);

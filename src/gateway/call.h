@@ -33,6 +33,7 @@ struct call {
     bool qualified; /* by the server's name, as names at /mcp are */
     struct buffer name_storage;
     const char *rule;
+    struct deliberation *deliberation;
     bool decided; /* once, under the policy in force */
 
     struct digest argument_digest;

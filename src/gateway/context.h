@@ -26,6 +26,7 @@ struct gateway {
     struct http_server *http;
     struct dialler *dialler;
     struct recorder *recorder;
+    struct chamber *chamber;    /* see deliberation.h */
     struct policy_listen bound; /* only its address and kind of TLS stay valid */
     char url[128];
     int64_t started;

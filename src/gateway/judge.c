@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "gateway/completion.h"
+#include "gateway/deliberation.h"
 #include "gateway/lease.h"
 #include "gateway/relay.h"
 #include "gateway/route.h"
@@ -60,7 +61,13 @@ static bool refuse_by_policy(struct call *call, const struct verdict *verdict)
 static bool decide(struct call *call, struct verdict *verdict)
 {
     struct question question = question_of(call);
-    policy_decide(call->link ? call->link->access : NULL, &question, verdict);
+    /* A call that is running cannot wait for its verdict, but only an admin's change asks for one.
+     */
+    bool may_wait = call->link && call->stage == STAGE_JUDGING;
+    if (question.arguments.len < LARGE_ARGUMENTS || !may_wait)
+        policy_decide(call->link ? call->link->access : NULL, &question, verdict);
+    else if (!deliberate(call, &question, verdict))
+        return false;
     call->rule = verdict->rule;
     if (call->link && verdict->ruling == RULING_ALLOWED)
         return true;
@@ -155,9 +162,12 @@ static bool may_use_item(struct call *call)
         return false;
     /* A client can wake its calls at will, so large arguments are read again only when the wait is
      * over. */
-    bool waited = take_as(call->decided, true) && call->link;
-    return (waited || decide(call, &verdict)) && await_consent(call) && check_definition(call) &&
-           (!waited || decide(call, &verdict)) && check_rates(call, &verdict);
+    bool waited = call->decided && call->link;
+    if (!waited && !decide(call, &verdict))
+        return false;
+    call->decided = true;
+    return await_consent(call) && check_definition(call) && (!waited || decide(call, &verdict)) &&
+           check_rates(call, &verdict);
 }
 
 /* Giving up a subscription needs no permission. */

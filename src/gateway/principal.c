@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "gateway/audience.h"
+#include "gateway/deliberation.h"
 #include "gateway/lease.h"
 #include "gateway/listing.h"
 
@@ -172,6 +173,7 @@ void principals_stop(struct gateway *gateway)
 {
     TAILQ_FOREACH_SAFE (principal, &gateway->principals, entry)
         calls_stop(principal);
+    deliberations_stop(gateway);
     TAILQ_FOREACH_SAFE (instance, &gateway->instances, entry)
         instance_end(instance, "the gateway stopped", true);
     TAILQ_FOREACH_SAFE (principal, &gateway->principals, entry) {

@@ -43,19 +43,16 @@ const struct regex *regex_compile(struct policy *policy, struct str pattern, boo
 
 enum regex_result regex_match(const struct regex *regex, struct str text)
 {
-    /* Kept for the thread's life, so that a match allocates nothing. */
-    static _Thread_local pcre2_match_data *data;
-    static _Thread_local pcre2_match_context *limits;
-    if (!data) {
-        data = pcre2_match_data_create(1, NULL);
-        limits = pcre2_match_context_create(NULL);
-        if (!data || !limits)
-            abort();
-        pcre2_set_heap_limit(limits, MOST_HEAP_KIB);
-    }
+    pcre2_match_data *data = pcre2_match_data_create(1, NULL);
+    pcre2_match_context *limits = pcre2_match_context_create(NULL);
+    if (!data || !limits)
+        abort();
+    pcre2_set_heap_limit(limits, MOST_HEAP_KIB);
     size_t steps = BASE_STEPS + regex->pattern_len + STEPS_PER_BYTE * text.len;
     pcre2_set_match_limit(limits, steps < MOST_STEPS ? (uint32_t)steps : MOST_STEPS);
     int result = pcre2_match(regex->code, (PCRE2_SPTR)text.data, text.len, 0, 0, data, limits);
+    pcre2_match_context_free(limits);
+    pcre2_match_data_free(data);
     if (result >= 0)
         return REGEX_YES;
     return result == PCRE2_ERROR_NOMATCH ? REGEX_NO : REGEX_GAVE_UP;

@@ -142,6 +142,31 @@ describe('a policy in force', () => {
     await allowed(ann, 'pup__metered', {});
   });
 
+  test('large arguments get the same verdicts, amid reloads and disconnects', async () => {
+    const filler = 'some/text\n'.repeat(100_000);
+    const stateless = await gateway.raw(token, { era: 'stateless' });
+    const verdictOn = async (tool, args) => (await agent.call(tool, { filler, ...args })).result;
+    const leave = async () => {
+      const params = { name: 'pup__echo', arguments: { filler } };
+      (await stateless.open(stateless.body('tools/call', params))).close();
+    };
+    const [results] = await Promise.all([
+      Promise.all([
+        verdictOn('pup__echo', { path: 'a.txt' }),
+        verdictOn('pup__echo', { path: 'a.pem' }),
+        verdictOn('pup__if_regex', { value: 'aaa' }),
+        verdictOn('pup__if_regex', { value: 'aab' }),
+        verdictOn('pup__env', {}),
+      ]),
+      gateway.reload(),
+      leave(),
+    ]);
+    assert.deepEqual(
+      results.map((result) => result && !result.isError),
+      [true, false, true, false, undefined],
+    );
+  });
+
   test('lists and discoveries are recorded without arguments', async () => {
     const caller = await gateway.raw(await site.token('agent', '--user', 'lee'), { era: ERAS[1] });
     await caller.request('server/discover');
