@@ -36,6 +36,12 @@ static size_t begin_under(struct audit *audit, struct str kind, int64_t parent)
     return start;
 }
 
+static void add_unless_zero(struct buffer *out, enum column column, int64_t integer)
+{
+    if (integer)
+        event_add_integer(out, column, integer);
+}
+
 static void add_start(struct audit *audit)
 {
     size_t start = begin_under(audit, STR("start"), GATEWAY);
@@ -76,8 +82,7 @@ void audit_add_outcome(struct audit *audit, const struct audit_outcome *outcome)
         event_add_integer(out, COLUMN_AMOUNT, (int64_t)outcome->result_bytes);
     event_add_digest(out, COLUMN_DIGEST, outcome->result_digest);
     event_add_integer(out, COLUMN_DURATION, outcome->duration);
-    if (outcome->sandbox_id)
-        event_add_integer(out, COLUMN_SANDBOX, outcome->sandbox_id);
+    add_unless_zero(out, COLUMN_SANDBOX, outcome->sandbox_id);
     event_end(out, start);
 }
 
@@ -113,6 +118,55 @@ void audit_add_admin(struct audit *audit, const struct audit_admin *admin)
     event_end(out, start);
 }
 
+static size_t begin_from(struct audit *audit, struct str kind, const struct audit_origin *origin)
+{
+    size_t start = begin_under(audit, kind, origin->call_id);
+    event_add_text(&audit->staged, COLUMN_USER, origin->user);
+    event_add_text(&audit->staged, COLUMN_CLIENT, origin->client);
+    event_add_text(&audit->staged, COLUMN_SERVER, origin->server);
+    return start;
+}
+
+int64_t audit_add_activity(struct audit *audit, const struct audit_activity *activity)
+{
+    struct buffer *out = &audit->staged;
+    size_t start = begin_from(audit, STR("activity"), &activity->origin);
+    event_add_text(out, COLUMN_ACTION, str_from(activity->kind));
+    event_add_text(out, COLUMN_SUBJECT, activity->path);
+    add_unless_zero(out, COLUMN_SANDBOX, activity->origin.sandbox_id);
+    event_end(out, start);
+    return audit->last_id;
+}
+
+int64_t audit_add_egress(struct audit *audit, const struct audit_egress *egress)
+{
+    struct buffer *out = &audit->staged;
+    size_t start = begin_from(audit, STR("egress"), &egress->origin);
+    event_add_text(out, COLUMN_ACTION, egress->method);
+    event_add_text(out, COLUMN_SUBJECT, egress->path);
+    event_add_text(out, COLUMN_STATUS, egress->allowed ? STR("allow") : STR("deny"));
+    event_add_text(out, COLUMN_REASON, egress->reason);
+    event_add_text(out, COLUMN_ADVICE, egress->advice);
+    add_unless_zero(out, COLUMN_SANDBOX, egress->origin.sandbox_id);
+    event_add_text(out, COLUMN_PROTOCOL, str_from(egress->kind));
+    event_add_text(out, COLUMN_HOST, egress->host);
+    add_unless_zero(out, COLUMN_PORT, egress->port);
+    event_add_text(out, COLUMN_SECRET, egress->secret);
+    event_end(out, start);
+    return audit->last_id;
+}
+
+void audit_add_egress_outcome(struct audit *audit, const struct audit_egress_outcome *outcome)
+{
+    struct buffer *out = &audit->staged;
+    size_t start = begin_under(audit, STR("egress_end"), outcome->egress_id);
+    event_add_text(out, COLUMN_REASON, outcome->detail);
+    event_add_integer(out, COLUMN_AMOUNT, (int64_t)outcome->bytes_in);
+    add_unless_zero(out, COLUMN_CODE, outcome->status);
+    event_add_integer(out, COLUMN_SENT, (int64_t)outcome->bytes_out);
+    event_end(out, start);
+}
+
 void audit_add_repeats(struct audit *audit, int64_t request_id, uint64_t count)
 {
     size_t start = begin_under(audit, STR("repeats"), request_id);
@@ -142,7 +196,7 @@ static void hold_for_retry(struct audit *audit)
     struct str rest = str_skip(buffer_str(&audit->staged), audit->held), event;
     for (const char *start = rest.data; event_next(&rest, &event); start = rest.data) {
         size_t size = (size_t)(rest.data - start);
-        if (event_is(event, STR("request")))
+        if (event_is(event, STR("request")) || event_is(event, STR("egress")))
             continue;
         if (audit->held + size > MAX_HELD) {
             audit->lost++;

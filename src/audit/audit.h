@@ -54,6 +54,36 @@ struct audit_admin {
     struct str detail; /* JSON */
 };
 
+/* On whose behalf a server acts. */
+struct audit_origin {
+    struct str user, client, server;
+    int64_t call_id, sandbox_id; /* either may be 0 */
+};
+
+struct audit_activity {
+    struct audit_origin origin;
+    const char *kind;
+    struct str path;
+};
+
+/* A request like a call's: it is dropped if its flush fails, and must then not go out. */
+struct audit_egress {
+    struct audit_origin origin;
+    const char *kind; /* lookup, http, tcp, remote */
+    struct str host, method, path;
+    uint16_t port; /* or 0 */
+    bool allowed;
+    struct str reason, advice; /* of a refusal */
+    struct str secret;         /* the name of one that was added, never its value */
+};
+
+struct audit_egress_outcome {
+    int64_t egress_id;
+    unsigned status;   /* HTTP's, or 0 */
+    struct str detail; /* the cause of a failure */
+    uint64_t bytes_out, bytes_in;
+};
+
 /* Each stages one event, stamped with the time. Ids rise, and are never used twice. A refused
  * request needs no outcome. */
 int64_t audit_add_request(struct audit *audit, const struct audit_request *request);
@@ -61,8 +91,11 @@ void audit_add_outcome(struct audit *audit, const struct audit_outcome *outcome)
 int64_t audit_add_sandbox(struct audit *audit, const struct audit_sandbox *sandbox);
 void audit_add_sandbox_end(struct audit *audit, int64_t sandbox_id, struct str reason);
 void audit_add_admin(struct audit *audit, const struct audit_admin *admin);
+int64_t audit_add_activity(struct audit *audit, const struct audit_activity *activity);
+int64_t audit_add_egress(struct audit *audit, const struct audit_egress *egress);
+void audit_add_egress_outcome(struct audit *audit, const struct audit_egress_outcome *outcome);
 
-/* Says that the refusal `request_id` happened `count` more times. */
+/* Says that a refusal, an activity or an egress request happened `count` more times. */
 void audit_add_repeats(struct audit *audit, int64_t request_id, uint64_t count);
 
 /* Writes what is staged with one call, and never waits for the database. On failure the staged
