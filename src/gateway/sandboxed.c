@@ -1,6 +1,7 @@
 #include "gateway/sandboxed.h"
 
 #include "base/memory.h"
+#include "gateway/activity.h"
 #include "gateway/budget.h"
 #include "gateway/link.h"
 #include "gateway/server_log.h"
@@ -35,6 +36,7 @@ struct sandboxed {
     char *end_reason; /* if the gateway ended it */
 
     struct pipe_end input, output, errors;
+    struct activity *activity; /* NULL until it has started */
     struct evbuffer *queue;
     struct lines lines;
     struct buffer error_line;
@@ -83,6 +85,8 @@ static void send_message(struct transport *transport, const struct outgoing *mes
 {
     (void)query;
     struct sandboxed *self = (struct sandboxed *)transport;
+    activity_catch_up(self->activity);
+    activity_follow(self->activity, transport->instance);
     outgoing_enqueue(message, self->queue);
     evbuffer_add(self->queue, "\n", 1);
     run_soon(self->write_timer);
@@ -178,9 +182,11 @@ static void take_lines(struct sandboxed *self)
     self->lines.limit = policy_of(self->gateway)->max_message;
     struct str line;
     struct error err;
+    activity_catch_up(self->activity);
     for (enum line_kind kind; self->transport.instance && (!self->paused || !self->id) &&
                               (kind = lines_next(&self->lines, &line, &err)) != LINE_NONE;)
         take_line(self, kind, line, &err);
+    activity_follow(self->activity, self->transport.instance);
 }
 
 static void end_pause(ON_EVENT(context))
@@ -241,6 +247,8 @@ static size_t backlog(const struct transport *transport)
 static void close_sandboxed(struct transport *transport, const char *reason, bool at_once)
 {
     struct sandboxed *self = (struct sandboxed *)transport;
+    activity_catch_up(self->activity);
+    activity_follow(self->activity, NULL);
     self->end_reason = copy_text(str_from(reason));
     pipe_close(&self->input);
     evbuffer_drain(self->queue, evbuffer_get_length(self->queue));
@@ -319,6 +327,7 @@ static void started(struct sandboxed *self, struct launcher_event *event)
     instance->pid = event->pid;
     memcpy(instance->limits, event->limits, sizeof instance->limits);
     record_start(self, instance, event->engine_version);
+    self->activity = activity_new(instance, TAKE_FD(event->reports));
     self->input.fd = TAKE_FD(event->input);
     self->output.fd = TAKE_FD(event->output);
     self->errors.fd = TAKE_FD(event->errors);
@@ -334,6 +343,7 @@ static void started(struct sandboxed *self, struct launcher_event *event)
 static void sandboxed_free(void *context)
 {
     struct sandboxed *self = context;
+    activity_free(&self->activity);
     if (self->record_id)
         audit_add_sandbox_end(self->gateway->admin.audit, self->record_id,
                               str_from(self->end_reason));

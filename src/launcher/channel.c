@@ -48,13 +48,16 @@ static bool send_parcel(int fd, struct parcel *parcel)
     union rights rights = {.room = {0}};
     struct msghdr packet = {.msg_iov = &(struct iovec){parcel->message, parcel->size},
                             .msg_iovlen = 1};
-    if (parcel->enclosure.fds[0] >= 0) {
-        rights.header.cmsg_len = CMSG_LEN(sizeof parcel->enclosure);
+    size_t size = 0;
+    for (size_t i = 0; i < CHANNEL_FDS && parcel->enclosure.fds[i] >= 0; i++)
+        size += sizeof(int);
+    if (size > 0) {
+        rights.header.cmsg_len = CMSG_LEN(size);
         rights.header.cmsg_level = SOL_SOCKET;
         rights.header.cmsg_type = SCM_RIGHTS;
         packet.msg_control = &rights;
-        packet.msg_controllen = sizeof rights;
-        memcpy(rights.room + CMSG_LEN(0), &parcel->enclosure, sizeof parcel->enclosure);
+        packet.msg_controllen = CMSG_SPACE(size);
+        memcpy(rights.room + CMSG_LEN(0), &parcel->enclosure, size);
     }
     return sendmsg(fd, &packet, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
 }

@@ -7,7 +7,7 @@
 
 #include <sys/queue.h>
 
-enum { NAME_SIZE = 256, CHANNEL_FDS = 3 };
+enum { NAME_SIZE = 256, CHANNEL_FDS = 4, POLICY_FILES = 3, ENCLOSED_REPORTS = 3 };
 
 enum order_type { ORDER_SPAWN, ORDER_END, ORDER_KILL, ORDER_RELOAD };
 
@@ -18,9 +18,9 @@ struct order {
     char server[NAME_SIZE], user[NAME_SIZE], client[NAME_SIZE];
 };
 
-/* From the launcher. STARTED comes with the server's stdio. POLICY and BAD_POLICY come with
- * sealed files: the text; the gateway's certificate and the `ca` files, each ended by a NUL; and
- * the key. */
+/* From the launcher. STARTED comes with the server's stdio and reports. POLICY and BAD_POLICY come
+ * with sealed files: the text; the gateway's certificate and the `ca` files, each ended by a NUL;
+ * and the key. */
 struct notice {
     enum launcher_event_type type;
     int pid;
@@ -30,12 +30,12 @@ struct notice {
     char limits[LIMITS_TEXT_SIZE]; /* STARTED */
 };
 
-/* Either all three descriptors are set, or none. */
+/* Descriptors that are not set come last. */
 struct enclosure {
     int fds[CHANNEL_FDS];
 };
 
-#define NO_ENCLOSURE ((struct enclosure){{-1, -1, -1}})
+#define NO_ENCLOSURE ((struct enclosure){{-1, -1, -1, -1}})
 void enclosure_close(struct enclosure *enclosure);
 
 struct channel {

@@ -109,9 +109,9 @@ void launcher_end(struct launcher *launcher, uint64_t id, bool at_once)
 static void read_policy(const struct enclosure *files, struct launcher_event *event)
 {
     struct error err = {0};
-    struct buffer *parts[CHANNEL_FDS] = {&event->text, &event->certificate, &event->key};
+    struct buffer *parts[POLICY_FILES] = {&event->text, &event->certificate, &event->key};
     bool whole = files->fds[0] >= 0 || error_set(&err, "out of file descriptors");
-    for (size_t i = 0; whole && i < CHANNEL_FDS; i++)
+    for (size_t i = 0; whole && i < POLICY_FILES; i++)
         whole = fd_read_all(files->fds[i], SIZE_MAX - 1, parts[i], &err);
     struct str own, authorities;
     if (str_split(buffer_str(&event->certificate), STR("\0"), &own, &authorities)) {
@@ -145,6 +145,7 @@ static bool unpack(struct launcher *launcher, const struct notice *notice,
         event->input = TAKE_FD(enclosure->fds[STDIN_FILENO]);
         event->output = TAKE_FD(enclosure->fds[STDOUT_FILENO]);
         event->errors = TAKE_FD(enclosure->fds[STDERR_FILENO]);
+        event->reports = TAKE_FD(enclosure->fds[ENCLOSED_REPORTS]);
         snprintf(event->engine_version, sizeof event->engine_version, "%.*s",
                  (int)sizeof event->engine_version - 1, notice->text);
         memcpy(event->limits, notice->limits, sizeof event->limits);
@@ -154,7 +155,7 @@ static bool unpack(struct launcher *launcher, const struct notice *notice,
 
 bool launcher_receive(struct launcher *launcher, struct launcher_event *event)
 {
-    *event = (struct launcher_event){.input = -1, .output = -1, .errors = -1};
+    *event = (struct launcher_event){.input = -1, .output = -1, .errors = -1, .reports = -1};
     if (launcher->gone)
         return false;
     channel_flush(&launcher->channel);
@@ -183,4 +184,5 @@ void launcher_event_free(struct launcher_event *event)
     close_slot(&event->input);
     close_slot(&event->output);
     close_slot(&event->errors);
+    close_slot(&event->reports);
 }

@@ -55,6 +55,7 @@ struct launcher_event {
     uint64_t id;                    /* STARTED, ENDED */
     bool stale;                     /* ENDED: not started, because the generation is over */
     int input, output, errors;      /* STARTED: the server's stdio, non-blocking; else -1 */
+    int reports;                    /* STARTED: of what it does; it waits if they pile up unread */
     int pid;                        /* STARTED */
     char engine_version[64];        /* STARTED */
     char limits[LIMITS_TEXT_SIZE];  /* STARTED: what holds, in words */

@@ -79,8 +79,8 @@ static void listen_to(struct service *service, struct job *job)
     struct notice notice = {.type = LAUNCHER_STARTED, .id = job->id, .pid = sandbox->pid};
     snprintf(notice.text, sizeof notice.text, "%s", sandbox->engine_version);
     snprintf(notice.limits, sizeof notice.limits, "%s", buffer_text(&sandbox->allowance.summary));
-    struct enclosure stdio = {
-        {TAKE_FD(sandbox->input), TAKE_FD(sandbox->output), TAKE_FD(sandbox->errors)}};
+    struct enclosure stdio = {{TAKE_FD(sandbox->input), TAKE_FD(sandbox->output),
+                               TAKE_FD(sandbox->errors), TAKE_FD(sandbox->reports)}};
     channel_send(&service->channel, &notice, sizeof notice, stdio);
 }
 

@@ -116,11 +116,11 @@ static bool read_certificates(const struct policy *policy, struct buffer *out,
 }
 
 static void send_parts(struct channel *channel, const struct notice *notice,
-                       const struct str parts[CHANNEL_FDS])
+                       const struct str parts[POLICY_FILES])
 {
     struct enclosure files = NO_ENCLOSURE;
     struct error err;
-    for (size_t i = 0; i < CHANNEL_FDS; i++) {
+    for (size_t i = 0; i < POLICY_FILES; i++) {
         if (!sealed_file("policy", parts[i], &files.fds[i], &err)) {
             log_line("launcher: %s", err.message);
             enclosure_close(&files);
@@ -151,7 +151,7 @@ static void load(struct policy_source *source, struct channel *channel, bool onl
     source->loaded = versions;
     if (!good) {
         send_parts(channel, &(struct notice){.type = LAUNCHER_BAD_POLICY},
-                   (struct str[CHANNEL_FDS]){buffer_str(&problems)});
+                   (struct str[POLICY_FILES]){buffer_str(&problems)});
         return;
     }
     put_in_force(source, policy);

@@ -51,14 +51,15 @@ static void add_number(struct buffer *plan, enum plan_item kind, size_t number)
     add_item(plan, kind, str_from(text));
 }
 
-static bool write_plan(const struct view *view, const struct sandbox_spec *spec, const int *stdio,
-                       int *fd, struct error *err)
+static bool write_plan(const struct view *view, const struct sandbox_spec *spec,
+                       const struct child_ends *ends, int *fd, struct error *err)
 {
     AUTO_BUFFER struct buffer plan = {0};
     for (int i = 0; i < STDIO_COUNT; i++) {
-        AUTO_FREE char *number = format_text("%d", pass_on(stdio[i]));
+        AUTO_FREE char *number = format_text("%d", pass_on(ends->stdio[i]));
         add_item(&plan, PLAN_STDIO, str_from(number));
     }
+    add_number(&plan, PLAN_REPORTS, (size_t)pass_on(ends->reports));
     add_item(&plan, PLAN_PROGRAM, str_from(view->program));
     add_item(&plan, PLAN_ARGUMENT, str_from(view->program));
     add_items(&plan, PLAN_ARGUMENT, spec->args);
@@ -110,7 +111,7 @@ static bool run(const struct engine *engine, const struct sandbox_spec *spec,
         !view_build(&view, spec, err) ||
         (geteuid() == 0 && !view_stage(&view, spec->account, err)) ||
         !account_become(spec->account, err) || !check_rights(&view, err) ||
-        !write_plan(&view, spec, ends->stdio, &plan, err))
+        !write_plan(&view, spec, ends, &plan, err))
         return false;
     prctl(PR_SET_PDEATHSIG, 0); /* from here on, the control socket is the lifeline */
     return engine->become(&view, plan, err);

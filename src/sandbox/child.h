@@ -6,9 +6,9 @@
 
 enum { STDIO_COUNT = 3 };
 
-/* The child's ends of the pipes and of the control socket. */
+/* The child's ends of the pipes and sockets. */
 struct child_ends {
-    int stdio[STDIO_COUNT], control;
+    int stdio[STDIO_COUNT], control, reports;
 };
 
 /* A failure is written to the control socket. */

@@ -47,6 +47,10 @@ static bool connect_ends(struct sandbox *sandbox, struct child_ends *ends, struc
         return false;
     sandbox->control = pair[0];
     ends->control = pair[1];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return false;
+    sandbox->reports = pair[0];
+    ends->reports = pair[1];
     return make_pipe(&ends->stdio[STDIN_FILENO], &sandbox->input, account) &&
            make_pipe(&sandbox->output, &ends->stdio[STDOUT_FILENO], account) &&
            make_pipe(&sandbox->errors, &ends->stdio[STDERR_FILENO], account) &&
@@ -60,17 +64,19 @@ static void close_ends(struct child_ends *ends)
     for (int i = 0; i < STDIO_COUNT; i++)
         close_slot(&ends->stdio[i]);
     close_slot(&ends->control);
+    close_slot(&ends->reports);
 }
 
 bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct error *err)
 {
     CLEANUP(sandbox_free) struct sandbox *sandbox = NEW(struct sandbox);
-    *sandbox = (struct sandbox){.input = -1, .output = -1, .errors = -1, .control = -1};
+    *sandbox =
+        (struct sandbox){.input = -1, .output = -1, .errors = -1, .reports = -1, .control = -1};
     const struct engine *engine = prepare(spec->engine, &sandbox->engine_version, err);
     if (!engine || !allowance_make(&sandbox->allowance, spec->engine, spec->limits, err))
         return false;
 
-    CLEANUP(close_ends) struct child_ends ends = {{-1, -1, -1}, -1};
+    CLEANUP(close_ends) struct child_ends ends = {{-1, -1, -1}, -1, -1};
     if (!connect_ends(sandbox, &ends, spec->account))
         return error_errno(err, "cannot make the server's pipes");
     pid_t launcher = getpid();
@@ -168,6 +174,7 @@ void sandbox_free(struct sandbox **slot)
     close_slot(&sandbox->input);
     close_slot(&sandbox->output);
     close_slot(&sandbox->errors);
+    close_slot(&sandbox->reports);
     close_slot(&sandbox->control);
     buffer_free(&sandbox->report);
     allowance_free(&sandbox->allowance);

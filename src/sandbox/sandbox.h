@@ -35,6 +35,7 @@ struct sandbox_spec {
 struct sandbox {
     pid_t pid;                 /* leads the process group of the engine and the init */
     int input, output, errors; /* the server's stdio, non-blocking; the caller may take them */
+    int reports;               /* of what the server does, as in init/deed.h; likewise */
     int control;               /* to the init, which ends the sandbox at EOF; -1 once it is over */
     bool started;              /* the server's program is running, or was */
     const char *engine_version;

@@ -284,7 +284,8 @@ const checks = {
     assert.deepEqual(await other.can('list', { path: HOME }), []);
     await other.cannot('read', { path: '/tmp/scratch' }, /ENOENT/);
     const entries = await other.can('list', { path: '/proc' });
-    assert.deepEqual(entries.filter(Number), ['1', '2']);
+    // A thread of the init has the number between.
+    assert.deepEqual(entries.filter(Number), ['1', '3']);
     await other.cannot('find_process', { pid: Number(canaryPids(site)[0]) }, /ESRCH/);
     await other.cannot('list', { path: '/proc/1/fd' }, /EACCES/);
 

@@ -45,7 +45,7 @@ static inline int open_site(void **state)
     snprintf(site.policy, sizeof site.policy, "%s/policy.yaml", site.folder);
     snprintf(site.state, sizeof site.state, "%s/state", site.folder);
     site.origin = (struct config_origin){site.policy, site.state, site.folder};
-    site.event = (struct launcher_event){.input = -1, .output = -1, .errors = -1};
+    site.event = (struct launcher_event){.input = -1, .output = -1, .errors = -1, .reports = -1};
     struct error err;
     return state_folder_open(site.state, true, &site.state_fd, &err) ? 0 : -1;
 }

@@ -2,6 +2,7 @@
  * it exits, the kernel kills everything else inside; nothing inside can stop or trace it. */
 #include "landlock.h"
 #include "plan.h"
+#include "watch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +25,7 @@ enum { CONTROL = STDERR_FILENO, STDIO_COUNT = 3, GUARD_INTERVAL_MS = 100, USUAL_
 
 /* Each list ends in NULL. */
 struct plan {
-    char **stdio, **program, **arguments, **variables, **writable, **guarded;
+    char **stdio, **reports, **program, **arguments, **variables, **writable, **guarded;
     char **data_limit, **task_limit;
 };
 
@@ -70,6 +71,7 @@ static struct plan read_plan(int fd)
     require(text != MAP_FAILED, "read its plan");
     return (struct plan){
         .stdio = list_items(text, size, PLAN_STDIO),
+        .reports = list_items(text, size, PLAN_REPORTS),
         .program = list_items(text, size, PLAN_PROGRAM),
         .arguments = list_items(text, size, PLAN_ARGUMENT),
         .variables = list_items(text, size, PLAN_VARIABLE),
@@ -204,6 +206,8 @@ int main(int argc, char **argv)
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
     sigprocmask(SIG_BLOCK, &children, NULL);
+    require(!*plan.reports || watch_start(to_descriptor(*plan.reports), *plan.program),
+            "record activity");
     pid_t server = start_server(&plan);
     close_range(STDIO_COUNT, ~0U, 0);
     require(write(CONTROL, &(char){CONTROL_STARTED}, 1) == 1, "report");

@@ -5,7 +5,8 @@
 /* The init's one argument is the descriptor of its plan: a run of NUL-terminated strings, each
  * led by one of these letters. Unlike a command line, it shows in no process listing. */
 enum plan_item {
-    PLAN_STDIO = 's', /* a descriptor; three of them, in order */
+    PLAN_STDIO = 's',   /* a descriptor; three of them, in order */
+    PLAN_REPORTS = 'r', /* a descriptor, for what the server does */
     PLAN_PROGRAM = 'p',
     PLAN_ARGUMENT = 'a',
     PLAN_VARIABLE = 'v',
