@@ -20,7 +20,8 @@ export const wrapper = (name, title, commandFor) => ({
   start: (site) => ({
     pids: [],
     tool: 'echo',
-    target: ['stdio', ...commandFor(site)],
+    // Pipes, as Postern gives. On a socket, Debian 12's runsc now and then reports a false end.
+    target: ['-P', 'stdio', ...commandFor(site)],
     env: { PATH: process.env.PATH, HOME: site.home, TMPDIR: site.dir },
   }),
 });

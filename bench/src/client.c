@@ -77,7 +77,7 @@ static void send_http(struct link *link, const char *method, struct str body)
 static void send_message(struct caller *caller, struct str line)
 {
     if (client.transport == STDIO)
-        write_all(caller->session->stream.fd, line);
+        write_all(caller->session->stream.to_server, line);
     else if (client.transport == STATIC)
         send_http(&caller->link, "GET", STR(""));
     else
@@ -105,7 +105,7 @@ void caller_await(const struct caller *caller)
 static void open_link(struct link *link, struct session *session)
 {
     if (client.transport == STDIO)
-        link_spawn(link, client.target);
+        link_spawn(link, client.target, client.pipes);
     else
         link_connect(link, (uint16_t)parse_number(str_from(client.target[0])));
     link->owner = session;
@@ -193,7 +193,7 @@ void client_disconnect(void)
             send_http(&caller->link, "DELETE", STR(""));
             caller_await(caller);
         } else if (client.transport == STDIO) {
-            close(caller->session->stream.fd);
+            close(caller->session->stream.to_server);
             wait(NULL);
         }
     }

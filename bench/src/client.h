@@ -30,6 +30,7 @@ struct client {
     const char *method, *tool;
     size_t caller_count;
     bool own_sessions; /* one for each caller, rather than one for all */
+    bool pipes;        /* to a stdio server, rather than a socket */
 
     /* Gets the result of every request after the handshake. */
     void (*on_result)(const struct caller *caller, struct str result, int64_t arrived);

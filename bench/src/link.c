@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <fcntl.h>
+
 void link_connect(struct link *link, uint16_t port)
 {
     struct sockaddr_in address = loopback(port);
@@ -12,21 +14,42 @@ void link_connect(struct link *link, uint16_t port)
     send_without_delay(link->fd);
 }
 
-void link_spawn(struct link *link, char **argv)
+/* Sets the link's ends, and the server's standard input and output. */
+static bool make_channel(struct link *link, bool pipes, int stdio[2])
 {
-    int ends[2];
-    pid_t child = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
+    int down[2], up[2];
+    if (pipes) {
+        if (pipe2(down, O_CLOEXEC) != 0 || pipe2(up, O_CLOEXEC) != 0)
+            return false;
+    } else {
+        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, down) != 0)
+            return false;
+        up[0] = down[1];
+        up[1] = down[0];
+    }
+    link->fd = up[0];
+    link->to_server = down[1];
+    stdio[STDIN_FILENO] = down[0];
+    stdio[STDOUT_FILENO] = up[1];
+    return true;
+}
+
+void link_spawn(struct link *link, char **argv, bool pipes)
+{
+    int stdio[2];
+    pid_t child = make_channel(link, pipes, stdio) ? fork() : -1;
     if (child < 0)
         err(1, "starting %s", argv[0]);
     if (child == 0) {
-        dup2(ends[1], STDIN_FILENO);
-        dup2(ends[1], STDOUT_FILENO);
+        dup2(stdio[STDIN_FILENO], STDIN_FILENO);
+        dup2(stdio[STDOUT_FILENO], STDOUT_FILENO);
         execvp(argv[0], argv);
         err(1, "running %s", argv[0]);
     }
-    close(ends[1]);
+    close(stdio[STDIN_FILENO]);
+    if (pipes)
+        close(stdio[STDOUT_FILENO]);
     link->state = LINK_LINES;
-    link->fd = ends[0];
 }
 
 /* Hands over the body's whole lines that start with `prefix`. */

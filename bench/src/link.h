@@ -9,6 +9,7 @@ enum link_state { LINK_LINES, LINK_HEAD, LINK_BODY, LINK_CHUNK_SIZE, LINK_CHUNK,
 
 struct link {
     int fd;
+    int to_server; /* a stdio server's input */
     enum link_state state;
     bool awaiting_response; /* set by the caller; cleared when an HTTP response ends */
     char *session_id;       /* the first Mcp-Session-Id seen */
@@ -25,8 +26,8 @@ typedef void link_listener(void *owner, struct str message);
 
 void link_connect(struct link *link, uint16_t port);
 
-/* Starts a stdio server. Both its input and its output are `fd`. */
-void link_spawn(struct link *link, char **argv);
+/* Starts a stdio server. Its output is `fd`: a pipe, or the socket that is its input too. */
+void link_spawn(struct link *link, char **argv, bool pipes);
 
 /* Reads once. A closed connection or an HTTP error ends the program. */
 void link_receive(struct link *link, link_listener *on_message);

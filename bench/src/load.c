@@ -20,6 +20,7 @@
     "       bench-load [OPTION]... handshake|stateless|sse|static PORT PATH\n"                     \
     "  -c CONNECTIONS  -m MILLISECONDS  -t TOOL\n"                                                 \
     "  -s        a session for each connection\n"                                                  \
+    "  -P        pipes to a stdio server, rather than a socket\n"                                  \
     "  -p BYTES  of prose in each result\n"                                                        \
     "  -r BYTES  of source code in each result\n"                                                  \
     "  -u BYTES  of source code in each request\n"                                                 \
@@ -166,6 +167,9 @@ static void take_option(int letter, const char *value)
     case 's':
         client.own_sessions = true;
         break;
+    case 'P':
+        client.pipes = true;
+        break;
     case 'p':
         load.prose = parse_number(str_from(value));
         break;
@@ -186,7 +190,7 @@ static void take_option(int letter, const char *value)
 int main(int argc, char **argv)
 {
     client.caller_count = 1;
-    for (int letter; (letter = getopt(argc, argv, "+c:m:t:sp:r:u:l:")) != -1;)
+    for (int letter; (letter = getopt(argc, argv, "+c:m:t:sPp:r:u:l:")) != -1;)
         take_option(letter, optarg);
     if (argc - optind < 3 || !client.tool == !load.list.data)
         errx(2, USAGE);
