@@ -44,6 +44,13 @@ static struct strings strings_of(struct text_list list)
     return (struct strings){list.items, list.count};
 }
 
+struct pins pins_of(const struct policy *policy)
+{
+    const struct policy_engines *engines = &policy->engines;
+    return (struct pins){.bwrap = {engines->namespace.min_version, engines->namespace.digest},
+                         .runsc = {engines->gvisor.min_version, engines->gvisor.digest}};
+}
+
 static bool start(const struct service *service, const struct order *order,
                   const struct access *access, struct sandbox **out, struct error *err)
 {
@@ -52,6 +59,7 @@ static bool start(const struct service *service, const struct order *order,
     const struct buffer *writable = &service->source.writable;
     struct sandbox_spec spec = {
         .engine = profile->engine,
+        .pins = pins_of(service->source.policy),
         .command = profile->command,
         .args = strings_of(profile->args),
         .env = strings_of(profile->env),
@@ -65,6 +73,8 @@ static bool start(const struct service *service, const struct order *order,
         .account = service->account,
         .state_fd = service->state_fd,
     };
+    if (!strcmp(spec.engine, "host") && !account_for_host(&spec.account, err))
+        return false;
     if (order->bare) {
         spec.withheld[0] = strings_of(whole->read);
         spec.withheld[1] = strings_of(whole->write);

@@ -191,7 +191,8 @@ void service_run(const struct config_origin *origin, struct account account, int
 
     struct error err;
     const struct policy *policy = service.source.policy;
-    if (policy && policy->server_count > 0 && !sandbox_prepare(policy->engine, &err))
+    struct pins pins = policy ? pins_of(policy) : (struct pins){0};
+    if (policy && policy->server_count > 0 && !sandbox_prepare(policy->engine, &pins, &err))
         log_line("no server can start: %s", err.message);
 
     serve(&service, children);

@@ -56,6 +56,8 @@ int64_t source_watch(struct policy_source *source, struct channel *channel, int6
 /* Returns false if it is no order that the gateway may give. */
 MUST_CHECK bool order_obey(struct service *service, const struct order *order);
 
+struct pins pins_of(const struct policy *policy);
+
 /* Tells the gateway that a spawn has come to its end. */
 void notify_ended(struct service *service, uint64_t id, const char *why, bool stale);
 

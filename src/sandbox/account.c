@@ -32,6 +32,19 @@ bool accounts_find(struct accounts *out, struct error *err)
     return true;
 }
 
+bool account_for_host(struct account *out, struct error *err)
+{
+    struct accounts others;
+    if (!accounts_find(&others, err))
+        return false;
+    *out = others.sandbox;
+    if (geteuid() != 0)
+        return true;
+    return find("postern-host", SPARE_HOST_ID, out, err) &&
+           ((out->uid != others.gateway.uid && out->uid != others.sandbox.uid) ||
+            error_set(err, "the user postern-host must have an id of its own"));
+}
+
 bool account_become(struct account account, struct error *err)
 {
     if (geteuid() != 0)

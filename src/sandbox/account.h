@@ -6,9 +6,9 @@
 
 #include <sys/types.h>
 
-/* Used where the system has no `postern` or `postern-sandbox` user. No distribution assigns them.
- */
-enum { SPARE_GATEWAY_ID = 65530, SPARE_SANDBOX_ID = 65531 };
+/* Used where the system has no `postern-host`, `postern` or `postern-sandbox` user. No
+ * distribution assigns them. */
+enum { SPARE_HOST_ID = 65529, SPARE_GATEWAY_ID = 65530, SPARE_SANDBOX_ID = 65531 };
 
 struct account {
     uid_t uid;
@@ -21,6 +21,10 @@ struct accounts {
 
 /* Under root, two different unprivileged users. Otherwise both are the caller. */
 MUST_CHECK bool accounts_find(struct accounts *out, struct error *err);
+
+/* Who runs `engine: host` servers. Under root it is a third user: the sandboxes' own could reach
+ * into them, and use their grants with the owners' rights. */
+MUST_CHECK bool account_for_host(struct account *out, struct error *err);
 
 /* Under root, gives up root for good. Otherwise does nothing. */
 MUST_CHECK bool account_become(struct account account, struct error *err);

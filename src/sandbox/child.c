@@ -64,7 +64,7 @@ static bool write_plan(const struct view *view, const struct sandbox_spec *spec,
     add_item(&plan, PLAN_ARGUMENT, str_from(view->program));
     add_items(&plan, PLAN_ARGUMENT, spec->args);
     add_items(&plan, PLAN_VARIABLE, spec->env);
-    add_default_variable(&plan, spec->env, "HOME", SANDBOX_HOME);
+    add_default_variable(&plan, spec->env, "HOME", view->home);
     add_default_variable(&plan, spec->env, "PATH", view->search_path.data);
     add_number(&plan, PLAN_DATA_LIMIT, view->allowance->data_rlimit);
     add_number(&plan, PLAN_TASK_LIMIT, view->allowance->task_rlimit);
@@ -102,16 +102,22 @@ static bool check_rights(const struct view *view, struct error *err)
     return true;
 }
 
+static bool make_view(struct view *view, const struct engine *engine,
+                      const struct sandbox_spec *spec, struct error *err)
+{
+    if (engine->unconfined)
+        return view_build_unconfined(view, spec, err);
+    return view_build(view, spec, err) && (geteuid() != 0 || view_stage(view, spec->account, err));
+}
+
 static bool run(const struct engine *engine, const struct sandbox_spec *spec,
                 const struct allowance *allowance, const struct child_ends *ends, struct error *err)
 {
     CLEANUP(view_free) struct view view = {.allowance = allowance};
     AUTO_CLOSE int plan = -1;
     if (!allowance_enter(allowance, err) || !detach(ends->control, err) ||
-        !view_build(&view, spec, err) ||
-        (geteuid() == 0 && !view_stage(&view, spec->account, err)) ||
-        !account_become(spec->account, err) || !check_rights(&view, err) ||
-        !write_plan(&view, spec, ends, &plan, err))
+        !make_view(&view, engine, spec, err) || !account_become(spec->account, err) ||
+        !check_rights(&view, err) || !write_plan(&view, spec, ends, &plan, err))
         return false;
     prctl(PR_SET_PDEATHSIG, 0); /* from here on, the control socket is the lifeline */
     return engine->become(&view, plan, err);

@@ -87,5 +87,6 @@ void view_free(struct view *view)
     map_clear(&view->guarded, NULL);
     map_clear(&view->writable, NULL);
     free(TAKE(view->program));
+    free(TAKE(view->home));
     buffer_free(&view->search_path);
 }

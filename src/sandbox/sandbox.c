@@ -12,21 +12,23 @@
 
 enum { MAX_REPORT = 1000 };
 
-static const struct engine *const engines[] = {&namespace_engine, NULL};
+static const struct engine *const engines[] = {&namespace_engine, &gvisor_engine, &host_engine,
+                                               NULL};
 
-static const struct engine *prepare(const char *name, const char **version, struct error *err)
+static const struct engine *prepare(const char *name, const struct pins *pins, const char **version,
+                                    struct error *err)
 {
     for (size_t i = 0; engines[i]; i++)
         if (!strcmp(engines[i]->name, name))
-            return (*version = engines[i]->prepare(err)) ? engines[i] : NULL;
+            return (*version = engines[i]->prepare(pins, err)) ? engines[i] : NULL;
     error_set(err, "there is no engine named %s", name);
     return NULL;
 }
 
-bool sandbox_prepare(const char *engine, struct error *err)
+bool sandbox_prepare(const char *engine, const struct pins *pins, struct error *err)
 {
     const char *version;
-    return prepare(engine, &version, err);
+    return prepare(engine, pins, &version, err);
 }
 
 /* The pipe is the sandbox user's, or the server could not open it again as /dev/stdout. */
@@ -72,9 +74,11 @@ bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct
     CLEANUP(sandbox_free) struct sandbox *sandbox = NEW(struct sandbox);
     *sandbox =
         (struct sandbox){.input = -1, .output = -1, .errors = -1, .reports = -1, .control = -1};
-    const struct engine *engine = prepare(spec->engine, &sandbox->engine_version, err);
+    const struct engine *engine = prepare(spec->engine, &spec->pins, &sandbox->engine_version, err);
     if (!engine || !allowance_make(&sandbox->allowance, spec->engine, spec->limits, err))
         return false;
+
+    sandbox->unconfined = engine->unconfined;
 
     CLEANUP(close_ends) struct child_ends ends = {{-1, -1, -1}, -1, -1};
     if (!connect_ends(sandbox, &ends, spec->account))
@@ -124,7 +128,13 @@ void sandbox_terminate(struct sandbox *sandbox)
 void sandbox_kill(struct sandbox *sandbox)
 {
     sandbox->killed = true;
-    kill_group(sandbox);
+    if (!sandbox->unconfined) {
+        kill_group(sandbox);
+    } else if (sandbox->control >= 0) {
+        /* With no PID namespace, the init has to live until it has ended the rest. */
+        shutdown(sandbox->control, SHUT_WR);
+        kill(sandbox->pid, SIGCONT);
+    }
 }
 
 bool sandbox_reap(struct sandbox *sandbox)

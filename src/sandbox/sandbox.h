@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "sandbox/account.h"
 #include "sandbox/limits.h"
+#include "sandbox/pin.h"
 
 struct strings {
     const char *const *items;
@@ -20,6 +21,7 @@ struct home_owner {
 /* Paths are absolute. */
 struct sandbox_spec {
     const char *engine;
+    struct pins pins;
     const char *command; /* a path, or a bare name to find on PATH */
     struct strings args;
     struct strings env; /* NAME=VALUE */
@@ -43,12 +45,12 @@ struct sandbox {
 
     /* Private. */
     struct buffer report;
-    bool killed, leader_reaped;
+    bool unconfined, killed, leader_reaped;
     int leader_status;
 };
 
 /* Does an engine's one-time work ahead of its first sandbox. */
-MUST_CHECK bool sandbox_prepare(const char *engine, struct error *err);
+MUST_CHECK bool sandbox_prepare(const char *engine, const struct pins *pins, struct error *err);
 
 MUST_CHECK bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out,
                               struct error *err);

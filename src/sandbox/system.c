@@ -21,6 +21,23 @@ static bool add_host_path(struct view *view, const char *path, struct error *err
     return true;
 }
 
+/* A file that the policy has granted or hidden stays so. */
+static void set_text(struct view *view, const char *path, const char *text)
+{
+    const struct mount *mount = map_get(&view->mounts, str_from(path));
+    if (mount && mount->kind == MOUNT_TEXT)
+        view_add(view, MOUNT_TEXT, path, text);
+}
+
+void view_set_user(struct view *view, struct account account)
+{
+    AUTO_FREE char *users =
+        format_text("sandbox:x:%u:%u::" SANDBOX_HOME ":/bin/sh\n", account.uid, account.gid);
+    AUTO_FREE char *groups = format_text("sandbox:x:%u:\n", account.gid);
+    set_text(view, "/etc/passwd", users);
+    set_text(view, "/etc/group", groups);
+}
+
 bool view_add_system(struct view *view, struct account account, struct error *err)
 {
     CLEANUP(globfree) glob_t found = {0};
@@ -30,11 +47,9 @@ bool view_add_system(struct view *view, struct account account, struct error *er
         if (!add_host_path(view, found.gl_pathv[i], err))
             return false;
 
-    AUTO_FREE char *users =
-        format_text("sandbox:x:%u:%u::" SANDBOX_HOME ":/bin/sh\n", account.uid, account.gid);
-    AUTO_FREE char *groups = format_text("sandbox:x:%u:\n", account.gid);
-    view_add(view, MOUNT_TEXT, "/etc/passwd", users);
-    view_add(view, MOUNT_TEXT, "/etc/group", groups);
+    view_add(view, MOUNT_TEXT, "/etc/passwd", "");
+    view_add(view, MOUNT_TEXT, "/etc/group", "");
+    view_set_user(view, account);
     view_add(view, MOUNT_TEXT, "/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n");
     view_add(view, MOUNT_SCRATCH, "/tmp", NULL);
     view_add(view, MOUNT_SCRATCH, "/dev/shm", NULL);

@@ -4,10 +4,18 @@
 #include "base/file.h"
 #include "base/memory.h"
 
+#include <pwd.h>
+
 static void distrust(struct view *view, const char *path)
 {
     AUTO_FREE char *real = realpath(path, NULL);
     map_put(&view->writable, str_from(real ? real : path), view);
+}
+
+static void distrust_all(struct view *view, struct strings paths)
+{
+    for (size_t i = 0; i < paths.count; i++)
+        distrust(view, paths.items[i]);
 }
 
 static bool grant(struct view *view, enum mount_kind kind, const char *path, const char *state,
@@ -143,8 +151,8 @@ bool view_build(struct view *view, const struct sandbox_spec *spec, struct error
     if (!state)
         return error_errno(err, "cannot find the state folder");
     distrust(view, state);
-    for (size_t i = 0; i < spec->writable.count; i++)
-        distrust(view, spec->writable.items[i]);
+    distrust_all(view, spec->writable);
+    view->home = copy_text(STR(SANDBOX_HOME));
 
     if (!view_add_system(view, spec->account, err) ||
         !grant_all(view, MOUNT_WRITE, spec->write, state, err) ||
@@ -164,4 +172,13 @@ bool view_build(struct view *view, const struct sandbox_spec *spec, struct error
         return false;
     merge_write_grants(view);
     return pin_all(view, err) && view_add_home(view, spec, err);
+}
+
+bool view_build_unconfined(struct view *view, const struct sandbox_spec *spec, struct error *err)
+{
+    const char *home = spec->account.uid == geteuid() ? getenv("HOME") : NULL;
+    const struct passwd *user = home ? NULL : getpwuid(spec->account.uid);
+    view->home = copy_text(str_from(home ? home : user ? user->pw_dir : "/nonexistent"));
+    distrust_all(view, spec->writable);
+    return view_add_program(view, spec->command, err);
 }

@@ -35,7 +35,7 @@ struct view {
     struct map mounts;   /* by path, so that a folder comes before what is in it */
     struct map guarded;  /* paths for the init to watch; a set */
     struct map writable; /* real paths in which a symlink may be a trap; a set */
-    char *program;
+    char *program, *home;
     struct buffer search_path; /* the server's PATH */
     const struct allowance *allowance;
 };
@@ -43,6 +43,13 @@ struct view {
 /* The view starts out zeroed, and is freed whether or not this succeeds. */
 MUST_CHECK bool view_build(struct view *view, const struct sandbox_spec *spec, struct error *err);
 void view_free(struct view *view);
+
+/* For a server without a sandbox: only its program, PATH and HOME, which is its Unix user's. */
+MUST_CHECK bool view_build_unconfined(struct view *view, const struct sandbox_spec *spec,
+                                      struct error *err);
+
+/* Says in the sandbox's /etc which ids its user has there. */
+void view_set_user(struct view *view, struct account account);
 
 /* Every mount, parents first, and then NULL. The caller frees the array. */
 struct mount **view_list(const struct view *view);

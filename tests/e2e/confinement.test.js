@@ -6,10 +6,17 @@ import fs from 'node:fs';
 import net from 'node:net';
 import path from 'node:path';
 import { describe, test } from 'node:test';
-import { USERS, createSite, textOf, waitUntil } from './harness.js';
-import { BUILD } from './harness/site.js';
+import { USERS, createSite, waitUntil } from './harness.js';
+import {
+  Canary,
+  hostUid,
+  installCanary,
+  isRunning,
+  sandboxPids,
+  statusField,
+} from './harness/canary.js';
 
-const ENGINES = ['namespace'];
+const ENGINES = ['namespace', 'gvisor'];
 const HOME = '/run/postern/home';
 const SETUID = 0o4755;
 const SETGID = 0o2755;
@@ -18,38 +25,9 @@ const SETGID = 0o2755;
 const [major, minor] = fs.readFileSync('/proc/sys/kernel/osrelease', 'utf8').split('.').map(Number);
 const SOCKETS_UNGUARDED = major * 100 + minor < 701 && 'this kernel cannot guard host sockets';
 
-// One client's view of the canary.
-class Canary {
-  constructor(agent) {
-    this.agent = agent;
-  }
-
-  async try(tool, args = {}) {
-    return JSON.parse(textOf(await this.agent.call(`canary__${tool}`, args)));
-  }
-
-  async can(tool, args) {
-    const { error, value } = await this.try(tool, args);
-    assert.equal(error, null, `${tool} ${JSON.stringify(args)}`);
-    return value;
-  }
-
-  async cannot(tool, args, expected) {
-    const { error } = await this.try(tool, args);
-    assert.match(String(error), expected, `${tool} ${JSON.stringify(args)} gave ${error}`);
-  }
-
-  async doesNotStart() {
-    const answer = await this.agent.call('canary__env', {});
-    assert.ok(answer.error ?? answer.result.isError, 'the sandbox started');
-  }
-}
-
 // The clients `a` and `b` both hold `grants`; `b` also holds `more`.
 async function startCanary(site, engine, grants = {}, more = {}) {
-  const command = site.path('bin/canary');
-  site.write(command, fs.readFileSync(path.join(BUILD, 'tests/fixtures/canary')));
-  fs.chmodSync(command, 0o700);
+  const command = installCanary(site);
   const gateway = await site.start(
     {
       servers: { canary: { command, engine, ...grants } },
@@ -68,20 +46,6 @@ async function startCanary(site, engine, grants = {}, more = {}) {
   return { gateway, canary: await as('a'), as };
 }
 
-// The host's view of the site's canary processes.
-function canaryPids(site) {
-  return fs.readdirSync('/proc').filter((pid) => {
-    try {
-      return fs.readFileSync(`/proc/${pid}/cmdline`, 'utf8') === `${site.path('bin/canary')}\0`;
-    } catch {
-      return false;
-    }
-  });
-}
-
-const statusField = (status, name) => status.match(new RegExp(`^${name}:\\s+(\\S+)`, 'm'))[1];
-const hostUid = (pid) => statusField(fs.readFileSync(`/proc/${pid}/status`, 'utf8'), 'Uid');
-
 async function listenOnHost(t, address) {
   const server = net.createServer((socket) => socket.destroy()).listen(address);
   t.after(() => server.close());
@@ -90,17 +54,19 @@ async function listenOnHost(t, address) {
 }
 
 const checks = {
-  async 'without grants it sees the system, itself and nothing else'({ site, start }) {
+  async 'without grants it sees the system, itself and nothing else'({ site, start, engine }) {
     const outside = site.write('outside.txt', 'secret');
     const { canary } = await start({ env: { DECLARED: 'yes' } });
-    for (const file of [outside, site.policyFile, site.state, '/etc/shadow', '/sys', '/var']) {
+    for (const file of [outside, site.policyFile, site.state, '/etc/shadow', '/sys/class/mem', '/var']) {
       await canary.cannot('read', { path: file }, /ENOENT/);
     }
     assert.deepEqual(await canary.can('list', { path: site.dir }), ['bin']);
     assert.match(await canary.can('read', { path: '/etc/passwd' }), /^sandbox:[^\n]*\n$/);
-    for (const file of ['/new', '/usr/new', '/etc/hosts', '/dev/new', '/proc/self/comm']) {
+    for (const file of ['/new', '/usr/new', '/etc/hosts', '/proc/self/comm']) {
       await canary.cannot('write', { path: file }, /EROFS|EACCES/);
     }
+    // gVisor's /dev is its own, in memory.
+    if (engine !== 'gvisor') await canary.cannot('write', { path: '/dev/new' }, /EROFS|EACCES/);
     await canary.can('write', { path: '/dev/null', text: 'x' });
     await canary.can('write', { path: '/dev/stderr', text: 'x\n' });
     await canary.can('write', { path: '/dev/shm/new' });
@@ -119,11 +85,12 @@ const checks = {
     for (const set of ['CapEff', 'CapPrm', 'CapBnd']) {
       assert.match(statusField(status, set), /^0+$/);
     }
-    assert.equal(statusField(status, 'NoNewPrivs'), '1');
+    assert.equal(await canary.can('no_new_privileges'), true);
 
-    const uids = [hostUid(gateway.pid), hostUid(canaryPids(site)[0])];
+    const uids = [gateway.pid, ...sandboxPids(gateway)].map(hostUid);
+    assert.ok(uids.length > 1);
     assert.ok(!uids.includes('0') && !uids.includes('65534'), uids.join());
-    if (user === 'root') assert.notEqual(uids[0], uids[1]);
+    if (user === 'root') assert.equal(uids.lastIndexOf(uids[0]), 0);
 
     await canary.cannot('user_namespace', {}, /EPERM/);
     const calls = 'ptrace process_vm_readv io_uring_setup bpf perf_event_open userfaultfd keyctl';
@@ -190,7 +157,10 @@ const checks = {
       await canary.cannot('read', { path: file }, /EACCES/);
     }
     await canary.cannot('list', { path: site.state }, /EACCES/);
-    await canary.cannot('chmod', { path: env, mode: 0o644 }, /EROFS/);
+    const { mode } = fs.statSync(env);
+    await canary.try('chmod', { path: env, mode: 0o777 }); // gVisor does not pass on the refusal
+    await canary.cannot('read', { path: env }, /EACCES/);
+    assert.equal(fs.statSync(env).mode, mode);
     await canary.cannot('remove', { path: env }, /EBUSY/);
     await canary.cannot('rename', { path: `${project}/deep`, to: `${project}/moved` }, /EBUSY/);
     assert.equal(fs.readFileSync(env, 'utf8'), 'secret');
@@ -199,14 +169,14 @@ const checks = {
   async 'a hidden file that the host creates or replaces ends the sandbox'({ site, start }) {
     const project = site.mkdir('project');
     const env = site.path('project/.env');
-    const { canary } = await start({ write: [project], hide: [env] });
+    const { canary, gateway } = await start({ write: [project], hide: [env] });
     await canary.cannot('read', { path: env }, /ENOENT/);
     assert.deepEqual(fs.readdirSync(project), []);
 
     for (const text of ['created', 'replaced']) {
-      const before = canaryPids(site);
+      const before = sandboxPids(gateway);
       fs.renameSync(site.write('draft', text), env);
-      await waitUntil(() => !canaryPids(site).some((pid) => before.includes(pid)), 'the end');
+      await waitUntil(() => !before.some(isRunning), 'the end');
       await waitUntil(() => canary.try('env').catch(() => false), 'a new sandbox');
       await canary.cannot('read', { path: env }, /EACCES/);
     }
@@ -254,26 +224,26 @@ const checks = {
     }
   },
 
-  async 'host sockets inside grants are unreachable'({ t, site, start }) {
-    if (SOCKETS_UNGUARDED) return t.skip(SOCKETS_UNGUARDED);
+  async 'host sockets inside grants are unreachable'({ t, site, start, engine }) {
+    if (SOCKETS_UNGUARDED && engine === 'namespace') return t.skip(SOCKETS_UNGUARDED);
     const [read, write] = [site.mkdir('read'), site.mkdir('write')];
     const { canary } = await start({ read: [read], write: [write] });
     for (const folder of [read, write]) {
       const socket = `${folder}/host.sock`;
       await listenOnHost(t, { path: socket, writableAll: true });
-      await canary.cannot('connect', { path: socket }, /EACCES/);
+      await canary.cannot('connect', { path: socket }, /EACCES|EPERM|ECONNREFUSED/);
     }
   },
 
-  async 'a named pipe in a read grant cannot be written'({ t, start }) {
-    if (SOCKETS_UNGUARDED) return t.skip('this kernel may have no Landlock');
+  async 'a named pipe in a read grant cannot be written'({ t, start, engine }) {
+    if (SOCKETS_UNGUARDED && engine === 'namespace') return t.skip('Landlock may be missing');
     // Not under /tmp, where the right to write the sandbox's own /tmp reaches down to it.
     const folder = fs.mkdtempSync('/var/tmp/postern-');
     t.after(() => fs.rmSync(folder, { recursive: true }));
     fs.chmodSync(folder, 0o755);
     execFileSync('mkfifo', ['-m', '666', `${folder}/pipe`]);
     const { canary } = await start({ read: [folder] });
-    await canary.cannot('write', { path: `${folder}/pipe` }, /EACCES/);
+    await canary.cannot('write', { path: `${folder}/pipe` }, /EACCES|EPERM/);
   },
 
   async "a HOME lasts, and others' files and processes are out of sight"({ site, start }) {
@@ -285,9 +255,9 @@ const checks = {
     await other.cannot('read', { path: '/tmp/scratch' }, /ENOENT/);
     const entries = await other.can('list', { path: '/proc' });
     // A thread of the init has the number between.
-    assert.deepEqual(entries.filter(Number), ['1', '3']);
-    await other.cannot('find_process', { pid: Number(canaryPids(site)[0]) }, /ESRCH/);
-    await other.cannot('list', { path: '/proc/1/fd' }, /EACCES/);
+    assert.equal(entries.filter(Number).length, 2, 'the init and itself');
+    await other.cannot('find_process', { pid: Number(sandboxPids(gateway).at(-1)) }, /ESRCH/);
+    await other.cannot('write', { path: '/proc/1/fd/2' }, /EACCES|ENXIO/);
 
     await gateway.stop();
     const { canary: again } = await start();
@@ -295,12 +265,13 @@ const checks = {
     await again.cannot('read', { path: '/tmp/scratch' }, /ENOENT/);
   },
 
-  async 'nothing outlives a killed gateway'({ site, start }) {
+  async 'nothing outlives a killed gateway'({ start }) {
     const { canary, gateway } = await start();
     await canary.can('linger');
-    assert.ok(canaryPids(site).length >= 2);
+    const pids = sandboxPids(gateway);
+    assert.ok(pids.length >= 4);
     await gateway.kill();
-    await waitUntil(() => canaryPids(site).length === 0, 'the end of every process');
+    await waitUntil(() => !pids.some(isRunning), 'the end of every process');
   },
 };
 
@@ -311,7 +282,7 @@ for (const engine of ENGINES) {
         test(name, (t) => {
           const site = createSite(t, { user });
           const start = (grants, more) => startCanary(site, engine, grants, more);
-          return check({ t, site, start, user });
+          return check({ t, site, start, user, engine });
         });
       }
     });

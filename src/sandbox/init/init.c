@@ -1,11 +1,16 @@
 /* Process 1 of a sandbox. It finishes the walls, starts the server, and says how that ended. When
  * it exits, the kernel kills everything else inside; nothing inside can stop or trace it. */
+#include "handover.h"
 #include "landlock.h"
 #include "plan.h"
+#include "tree.h"
 #include "watch.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/openat2.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -13,28 +18,38 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { CONTROL = STDERR_FILENO, STDIO_COUNT = 3, GUARD_INTERVAL_MS = 100, USUAL_OPEN_FILES = 1024 };
 
+static enum { PLAIN, HOST, WARDEN, GUEST } role;
+
 /* Each list ends in NULL. */
 struct plan {
-    char **stdio, **reports, **program, **arguments, **variables, **writable, **guarded;
+    struct handover descriptors;
+    char **reports, **program, **arguments, **variables, **writable, **guarded;
     char **data_limit, **task_limit;
 };
 
 __attribute__((format(printf, 1, 2))) static _Noreturn void end(const char *format, ...)
 {
+    tree_end();
     va_list args;
     va_start(args, format);
     vdprintf(CONTROL, format, args);
     va_end(args);
+    _exit(0);
+}
+
+static _Noreturn void end_silently(void)
+{
+    tree_end();
     _exit(0);
 }
 
@@ -67,10 +82,15 @@ static struct plan read_plan(int fd)
     struct stat status;
     require(fstat(fd, &status) == 0, "read its plan");
     size_t size = (size_t)status.st_size;
-    char *text = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    require(text != MAP_FAILED, "read its plan");
+    char *text = malloc(size);
+    require(text && pread(fd, text, size, 0) == status.st_size, "read its plan");
+    struct handover descriptors = {.plan = fd};
+    char **stdio = list_items(text, size, PLAN_STDIO);
+    for (int i = 0; i < STDIO_COUNT && stdio[i]; i++)
+        descriptors.stdio[i] = to_descriptor(stdio[i]);
+    free(stdio);
     return (struct plan){
-        .stdio = list_items(text, size, PLAN_STDIO),
+        .descriptors = descriptors,
         .reports = list_items(text, size, PLAN_REPORTS),
         .program = list_items(text, size, PLAN_PROGRAM),
         .arguments = list_items(text, size, PLAN_ARGUMENT),
@@ -108,12 +128,22 @@ static void set_limits(const struct plan *plan)
     require(setrlimit(RLIMIT_NOFILE, &files) == 0, "set its limits");
 }
 
+/* The warden looks at the view from outside, as gVisor's kernel cannot see the host's mounts. */
+static int look_at(const char *path, struct statx *status)
+{
+    if (role != WARDEN)
+        return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, status);
+    struct open_how how = {.flags = O_PATH | O_NOFOLLOW, .resolve = RESOLVE_IN_ROOT};
+    int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    return fd < 0 || statx(fd, "", AT_EMPTY_PATH, 0, status) < 0 ? -1 : close(fd);
+}
+
 /* A mount covers a file, not a name: one that the host creates or swaps in later is bare. */
 static void check_guards(char *const *guarded)
 {
     for (; *guarded; guarded++) {
         struct statx status;
-        bool holds = statx(AT_FDCWD, *guarded, AT_SYMLINK_NOFOLLOW, 0, &status) == 0
+        bool holds = look_at(*guarded, &status) == 0
                          ? (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0
                          : errno == ENOENT || errno == ENOTDIR;
         if (!holds)
@@ -128,7 +158,7 @@ static pid_t start_server(const struct plan *plan)
     posix_spawnattr_t attributes;
     errno = posix_spawn_file_actions_init(&actions);
     for (int i = 0; i < STDIO_COUNT && !errno; i++)
-        errno = posix_spawn_file_actions_adddup2(&actions, to_descriptor(plan->stdio[i]), i);
+        errno = posix_spawn_file_actions_adddup2(&actions, plan->descriptors.stdio[i], i);
     require(!errno, "pass on stdio");
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
@@ -151,6 +181,10 @@ static void reap(int signals, pid_t server)
     for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
         if (child != server)
             continue;
+        if (role == WARDEN && status == 0) /* the guest has said why */
+            end_silently();
+        if (role == WARDEN)
+            dprintf(CONTROL, "gVisor ");
         if (WIFEXITED(status))
             end("exited with status %d", WEXITSTATUS(status));
         if (sigabbrev_np(WTERMSIG(status)))
@@ -159,56 +193,118 @@ static void reap(int signals, pid_t server)
     }
 }
 
-static void obey(void)
+static void obey(pid_t server)
 {
     char order;
-    if (read(CONTROL, &order, 1) != 1) /* the launcher is gone */
-        _exit(0);
+    if (role == WARDEN || read(CONTROL, &order, 1) != 1) /* the launcher is gone */
+        end_silently();
     if (order == CONTROL_TERMINATE)
-        kill(-1, SIGTERM);
+        kill(role == HOST ? -server : -1, SIGTERM);
 }
 
 static _Noreturn void supervise(const struct plan *plan, pid_t server, const sigset_t *children)
 {
     enum { ORDERS, SIGNALS, MOUNTS, WATCH_COUNT };
     struct pollfd watches[WATCH_COUNT] = {
-        [ORDERS] = {CONTROL, POLLIN, 0},
+        [ORDERS] = {CONTROL, role == WARDEN ? POLLRDHUP : POLLIN, 0}, /* orders are the guest's */
         [SIGNALS] = {signalfd(-1, children, 0), POLLIN, 0},
-        [MOUNTS] = {open("/proc/self/mountinfo", O_RDONLY), POLLPRI, 0},
+        [MOUNTS] = {*plan->guarded ? open("/proc/self/mountinfo", O_RDONLY) : -1, POLLPRI, 0},
     };
-    require(watches[SIGNALS].fd >= 0 && watches[MOUNTS].fd >= 0, "watch the server");
+    require(watches[SIGNALS].fd >= 0 && (watches[MOUNTS].fd >= 0 || !*plan->guarded),
+            "watch the server");
     for (;;) {
         int ready = poll(watches, WATCH_COUNT, *plan->guarded ? GUARD_INTERVAL_MS : -1);
         require(ready >= 0 || errno == EINTR, "watch the server");
         check_guards(plan->guarded);
         if (ready > 0 && watches[ORDERS].revents)
-            obey();
+            obey(server);
         if (ready > 0 && watches[SIGNALS].revents)
             reap(watches[SIGNALS].fd, server);
     }
 }
 
+static pid_t start_runsc(const struct plan *plan, char *const *command)
+{
+    require(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0, "turn off core dumps");
+    /* Inside, they belong to nobody, and the server could not open /dev/stdout. */
+    for (int i = 0; i < STDIO_COUNT; i++)
+        require(fchmod(plan->descriptors.stdio[i], DEFFILEMODE) == 0, "pass on stdio");
+    int socket = handover_send(plan->descriptors);
+    require(socket >= 0 && dup2(socket, STDIN_FILENO) == 0, "pass on stdio");
+
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    pid_t runsc;
+    errno = posix_spawn(&runsc, *command, NULL, &attributes, command, (char *[]){NULL});
+    require(!errno, "run runsc");
+    return runsc;
+}
+
+/* The same filter as bubblewrap loads. gVisor has no Landlock, and the warden keeps the guards. */
+static struct plan arrive_as_guest(void)
+{
+    struct handover descriptors;
+    require(handover_receive(STDIN_FILENO, &descriptors), "receive its plan");
+    struct plan plan = read_plan(descriptors.plan);
+    close(descriptors.plan);
+    plan.descriptors = descriptors;
+    *plan.guarded = NULL;
+
+    struct sock_filter steps[BPF_MAXINSNS];
+    ssize_t size = read(open(GUEST_FILTER, O_RDONLY | O_CLOEXEC), steps, sizeof steps);
+    struct sock_fprog filter = {(unsigned short)((size_t)size / sizeof *steps), steps};
+    require(size > 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+                prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0,
+            "load its system call filter");
+    return plan;
+}
+
+static void take_role(int argc, char **argv)
+{
+    if (argc == 2 && !strcmp(argv[1], ROLE_GUEST))
+        role = GUEST;
+    else if (argc == 3 && !strcmp(argv[2], ROLE_HOST))
+        role = HOST;
+    else if (argc > 3 && !strcmp(argv[2], ROLE_WARDEN))
+        role = WARDEN;
+    if ((role == PLAIN && argc != 2) || (role != HOST && getpid() != 1))
+        end("this program is the first process of a Postern sandbox\n");
+
+    require(prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_SET_NAME, "postern-init") == 0 &&
+                (role == HOST ? tree_adopt() : prctl(PR_SET_PDEATHSIG, SIGKILL) == 0),
+            "protect its init");
+    require(role == GUEST || close_range(STDIO_COUNT, ~0U, CLOSE_RANGE_CLOEXEC) == 0,
+            "close descriptors");
+    require(role != WARDEN || chdir(WARDEN_VIEW) == 0, "find its view");
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 2 || getpid() != 1)
-        end("this program is the first process of a Postern sandbox\n");
-    require(prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
-                prctl(PR_SET_NAME, "postern-init") == 0,
-            "protect its init");
-    require(close_range(STDIO_COUNT, ~0U, CLOSE_RANGE_CLOEXEC) == 0, "close descriptors");
-
-    struct plan plan = read_plan(to_descriptor(argv[1]));
-    require(landlock_confine(plan.writable), "apply Landlock");
+    take_role(argc, argv);
+    struct plan plan = role == GUEST ? arrive_as_guest() : read_plan(to_descriptor(argv[1]));
+    require(role != PLAIN || landlock_confine(plan.writable), "apply Landlock");
     check_guards(plan.guarded);
-    set_limits(&plan);
 
-    sigset_t children;
+    /* On the host, a signal could end the init before it has ended the rest. */
+    sigset_t children, all;
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &children, NULL);
-    require(!*plan.reports || watch_start(to_descriptor(*plan.reports), *plan.program),
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    if (role == WARDEN) {
+        pid_t runsc = start_runsc(&plan, argv + 3);
+        close_range(STDIO_COUNT, ~0U, 0);
+        supervise(&plan, runsc, &children);
+    }
+
+    set_limits(&plan);
+    require(role != PLAIN || !*plan.reports ||
+                watch_start(to_descriptor(*plan.reports), *plan.program),
             "record activity");
     pid_t server = start_server(&plan);
+    for (int i = 0; i < STDIO_COUNT; i++) /* gVisor may have no close_range */
+        close(plan.descriptors.stdio[i]);
     close_range(STDIO_COUNT, ~0U, 0);
     require(write(CONTROL, &(char){CONTROL_STARTED}, 1) == 1, "report");
     supervise(&plan, server, &children);

@@ -2,7 +2,7 @@
 #ifndef SANDBOX_INIT_PLAN_H
 #define SANDBOX_INIT_PLAN_H
 
-/* The init's one argument is the descriptor of its plan: a run of NUL-terminated strings, each
+/* The init's first argument is the descriptor of its plan: a run of NUL-terminated strings, each
  * led by one of these letters. Unlike a command line, it shows in no process listing. */
 enum plan_item {
     PLAN_STDIO = 's',   /* a descriptor; three of them, in order */
@@ -15,6 +15,15 @@ enum plan_item {
     PLAN_DATA_LIMIT = 'D', /* RLIMIT_DATA, or 0 */
     PLAN_TASK_LIMIT = 'T', /* RLIMIT_NPROC, or 0 */
 };
+
+/* A second argument gives the init another role than process 1 of a namespace sandbox. */
+#define ROLE_HOST "host"     /* it has no namespaces and makes no walls */
+#define ROLE_WARDEN "warden" /* outside gVisor: it runs the runsc command that follows */
+#define ROLE_GUEST "guest"   /* inside gVisor; this is its only argument */
+
+#define WARDEN_VIEW "/view"
+#define GUEST_INIT "/run/postern/init"
+#define GUEST_FILTER "/run/postern/filter"
 
 /* The init's standard error is the control socket. All other bytes from the sandbox's side, the
  * engine's complaints included, are words on why it ended. */
