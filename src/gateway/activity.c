@@ -14,6 +14,9 @@
 /* A socket holds a few hundred reports, so catching up reads all that came before it. */
 enum { READS_PER_TURN = 64, READS_TO_CATCH_UP = 1024, MAX_REPORT = 4 * PATH_MAX };
 
+/* Calls have budgets of their own, so this many rows of each are always kept. */
+enum { FREE_ROWS = 16 };
+
 /* For each principal: about 50,000 rows at once, and 50 a second from then on. */
 static const struct budget_terms recorded_bytes = {.burst = 16 * MIB, .per_second = 16 * KIB};
 
@@ -81,13 +84,15 @@ static int64_t add_row(struct activity *self, const char *kind, struct str path)
     return audit_add_activity(self->gateway->admin.audit, &record);
 }
 
-/* Programs and refusals have a budget apart, which ordinary work on files cannot use up. */
+/* The budgets are apart, so that start-ups crowd out no call, and ordinary work no refusal. */
 static bool afford(struct activity *self, const char *kind, size_t bytes)
 {
     bool ordinary = !strcmp(kind, "read") || !strcmp(kind, "write");
     struct ledger *ledger = &self->principal->ledger;
-    return budget_spend(ordinary ? &ledger->opens : &ledger->other_deeds, recorded_bytes,
-                        (int64_t)bytes, clock_steady());
+    struct budget *opens = self->call_id ? &ledger->opens_in_calls : &ledger->other_opens;
+    return (self->call_id && self->rows.count < FREE_ROWS) ||
+           budget_spend(ordinary ? opens : &ledger->other_deeds, recorded_bytes, (int64_t)bytes,
+                        clock_steady());
 }
 
 static void count_excess(struct activity *self, uint64_t count)

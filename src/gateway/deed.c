@@ -78,6 +78,7 @@ bool deed_read(struct str message, struct deed *out)
         return false;
     out->type = (enum deed_type)header.type;
     out->error = header.error;
+    out->as_written = false;
     out->path.len = 0;
     struct str subject = str_skip(message, header_size);
     if (out->type == DEED_CONNECT)
@@ -117,6 +118,16 @@ static bool is_probe(const struct deed *deed)
     return false;
 }
 
+/* Whether it passes where a server can make a link to any of its files. */
+static bool may_lead_elsewhere(const struct deed *deed)
+{
+    static const char *const ways[] = {"/run/postern/", "/dev/shm/", "/fd/", "/cwd/", "/root/"};
+    for (size_t i = 0; deed->as_written && i < ARRAY_LEN(ways); i++)
+        if (str_contains(buffer_str(&deed->path), str_from(ways[i])))
+            return true;
+    return false;
+}
+
 const char *deed_kind(const struct deed *deed, bool granted)
 {
     static const char *const done[DEED_TYPES] = {"exec", "read", "write", "connect", "unseen"};
@@ -135,7 +146,7 @@ const char *deed_kind(const struct deed *deed, bool granted)
                    : refused[deed->type];
     if (error)
         return NULL;
-    bool routine = deed->type != DEED_EXEC && !granted &&
+    bool routine = deed->type != DEED_EXEC && !granted && !may_lead_elsewhere(deed) &&
                    (is_system(deed) || (deed_is_within(deed, "/etc") && !climbs(deed)));
     return routine ? NULL : done[deed->type];
 }

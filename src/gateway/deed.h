@@ -9,6 +9,7 @@
 struct deed {
     enum deed_type type;
     int error;          /* that the walls give, or 0 */
+    bool as_written;    /* the path may lead through symlinks */
     struct buffer path; /* or an address, or why something went unseen; the caller frees it */
 };
 

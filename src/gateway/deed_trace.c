@@ -88,6 +88,7 @@ bool deed_read_trace(struct str message, struct deed *out, uint32_t *dropped)
     struct fields point;
     bool whole = read_fields(str_skip(message, size), &point);
     out->error = 0;
+    out->as_written = true;
     switch (le16toh(header.point)) {
     case POINT_EXEC: /* The arguments and environment that follow the path may be cut short. */
         out->type = DEED_EXEC;

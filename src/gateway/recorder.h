@@ -12,7 +12,8 @@ struct caller;
 
 /* What one principal, or all strangers together, have put in the audit lately. */
 struct ledger {
-    struct budget bytes, refusals, opens, other_deeds;
+    struct budget bytes, refusals;
+    struct budget opens_in_calls, other_opens, other_deeds;
     int64_t flood_id, flood_start; /* the record that further refusals are counted on */
     uint64_t repeats;
     TAILQ_ENTRY(ledger) entry;

@@ -82,6 +82,8 @@ static void requests_are_dropped_and_the_rest_waits_for_room(void **state)
 
     int64_t dropped = add_call(audit, (struct str){text, 20 * KIB});
     audit_add_outcome(audit, &(struct audit_outcome){.request_id = first, .outcome = "ok"});
+    audit_add_egress(audit, &(struct audit_egress){.kind = "http", .allowed = true});
+    audit_add_activity(audit, &(struct audit_activity){.kind = "exec"});
     assert_false(audit_flush(audit, &err));
     assert_int_equal(err.number, ENOSPC);
     assert_true(is_spool_empty());
@@ -92,6 +94,7 @@ static void requests_are_dropped_and_the_rest_waits_for_room(void **state)
     assert_ok(audit_flush(audit, &err));
     audit_close(&audit);
     assert_string_equal(rows("SELECT arguments, outcome FROM calls"), "first|ok last|NULL");
+    assert_string_equal(rows("SELECT kind FROM egress UNION SELECT kind FROM activity"), "exec");
     assert_chain_holds();
 }
 

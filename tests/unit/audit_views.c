@@ -112,7 +112,7 @@ static void the_chain_spans_runs_and_a_new_column(void **state)
     }
     sqlite3 *db = NULL;
     assert_ok(database_open(folder, "audit.db", (struct schema){.version = 1}, &db, &err));
-    assert_ok(database_run(db, "ALTER TABLE events ADD COLUMN host TEXT", &err));
+    assert_ok(database_run(db, "ALTER TABLE events ADD COLUMN later TEXT", &err));
     database_close(&db);
     assert_int_equal(number("SELECT count(*) FROM calls WHERE outcome = 'ok'"), 2100);
     assert_chain_holds();
@@ -195,10 +195,40 @@ static void filters_give_the_newest_matches_oldest_first(void **state)
     database_close(&db);
 }
 
+static void activity_and_egress_are_tied_to_their_call(void **state)
+{
+    (void)state;
+    struct audit *audit = open_audit();
+    struct audit_origin origin = {STR("ann"), STR("editor"), STR("web"), 0, 7};
+    audit_add_activity(audit, &(struct audit_activity){origin, "exec", STR("/bin/a")});
+    audit_add_egress(audit, &(struct audit_egress){origin, "lookup", STR("b.test"),
+                                                   .reason = STR("why"), .advice = STR("how")});
+    origin.call_id = add_call(audit, STR("{}"));
+    audit_add_repeats(
+        audit, audit_add_activity(audit, &(struct audit_activity){origin, "read", STR("/b")}), 4);
+    int64_t id =
+        audit_add_egress(audit, &(struct audit_egress){origin, "http", STR("a.test"), STR("GET"),
+                                                       STR("/x"), 443, true, .secret = STR("key")});
+    audit_add_egress_outcome(audit, &(struct audit_egress_outcome){id, 200, NO_STR, 10, 20});
+    audit_close(&audit);
+
+    assert_string_equal(rows("SELECT user, client, server, call_id = (SELECT id FROM calls), kind,"
+                             " path, count, sandbox_id FROM activity ORDER BY id"),
+                        "ann|editor|web|NULL|exec|/bin/a|1|7 ann|editor|web|1|read|/b|5|7");
+    assert_string_equal(rows("SELECT call_id = (SELECT id FROM calls), kind, host, port, method,"
+                             " path, decision, reason, advice, secret, status, bytes_out, bytes_in,"
+                             " repeats, sandbox_id FROM egress ORDER BY id"),
+                        "NULL|lookup|b.test|NULL|NULL|NULL|deny|why|how|NULL|NULL|NULL|NULL|0|7 "
+                        "1|http|a.test|443|GET|/x|allow|NULL|NULL|key|200|10|20|0|7");
+    assert_int_equal(number("SELECT repeats FROM calls"), 0);
+    assert_chain_holds();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         FOLDER_TEST(a_call_is_one_row_with_all_that_is_known),
+        FOLDER_TEST(activity_and_egress_are_tied_to_their_call),
         FOLDER_TEST(a_refusal_has_its_cause_and_its_repeats),
         FOLDER_TEST(what_never_ended_is_unknown_once_its_run_has),
         FOLDER_TEST(sandboxes_and_admin_actions_have_views),
