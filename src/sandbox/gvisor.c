@@ -12,6 +12,7 @@
 #include "sandbox/gvisor_bundle.h"
 #include "sandbox/init/image.h"
 #include "sandbox/init/plan.h"
+#include "sandbox/init/trace.h"
 
 #define BUNDLE "/bundle"
 #define STATE "/tmp"
@@ -68,6 +69,8 @@ static bool become(struct view *view, int plan_fd, struct error *err)
         "--ignore-cgroups",
         "--network=none",
         "--overlay2=none",
+        "--pod-init-config",
+        TRACE_CONFIG,
         "run",
         "--bundle",
         BUNDLE,

@@ -6,7 +6,7 @@ import { describe, test } from 'node:test';
 import { USERS, createSite, textOf, waitUntil } from './harness.js';
 import { CHECKOUT } from './harness/site.js';
 
-const ENGINES = ['namespace'];
+const ENGINES = ['namespace', 'gvisor'];
 const RUNNER = fs.readFileSync(path.join(CHECKOUT, 'tests/fixtures/runner.js'));
 
 async function startRunner(site, engine) {
@@ -91,10 +91,12 @@ const checks = {
     assert.ok((await finish())[0].includes('read /docs/a.txt 1'));
   },
 
-  async 'what an unreadable program does is seen or counted'({ run, finish, docs }) {
+  async 'what an unreadable program does is counted, if it runs at all'({ engine, run, finish, docs }) {
     await run("fs.copyFileSync('/usr/bin/cat', 'cat'); fs.chmodSync('cat', 0o100)");
-    assert.equal(await run(`childProcess.execFileSync('./cat', ['${docs}/a.txt'])`), 'a');
-    assert.match((await finish())[1].join('\n'), /^(unseen |read \/docs\/a.txt)/m);
+    const output = await run(`childProcess.execFileSync('./cat', ['${docs}/a.txt'])`);
+    assert.equal(output, engine === 'gvisor' ? 'EACCES' : 'a');
+    if (engine === 'gvisor') return;
+    assert.match((await finish())[1].join('\n'), /^unseen /m);
   },
 
   async 'with two calls running, neither is blamed'({ run, finish, docs, work }) {

@@ -3,6 +3,7 @@
 #include "handover.h"
 #include "landlock.h"
 #include "plan.h"
+#include "trace.h"
 #include "tree.h"
 #include "watch.h"
 
@@ -229,6 +230,7 @@ static pid_t start_runsc(const struct plan *plan, char *const *command)
     /* Inside, they belong to nobody, and the server could not open /dev/stdout. */
     for (int i = 0; i < STDIO_COUNT; i++)
         require(fchmod(plan->descriptors.stdio[i], DEFFILEMODE) == 0, "pass on stdio");
+    require(*plan->reports && trace_start(to_descriptor(*plan->reports)), "record activity");
     int socket = handover_send(plan->descriptors);
     require(socket >= 0 && dup2(socket, STDIN_FILENO) == 0, "pass on stdio");
 

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -30,6 +32,7 @@ static const char config[] =
 
 static struct {
     int listener, reports;
+    sem_t copied;
 } ends;
 
 static void hand_over(int connection)
@@ -54,15 +57,15 @@ static void *greet(void *unused)
 {
     static const char version_1[] = {0x08, 0x01};
     char greeting[MAX_GREETING];
+    /* The main thread is about to close its descriptors. These copies go when this thread ends. */
+    if (unshare(CLONE_FILES) < 0 || sem_post(&ends.copied) < 0)
+        _exit(1);
     int connection = accept4(ends.listener, NULL, NULL, SOCK_CLOEXEC);
     unlink(ENDPOINT);
     if (recv(connection, greeting, sizeof greeting, 0) > 0) {
         hand_over(connection);
         send(connection, version_1, sizeof version_1, MSG_NOSIGNAL);
     }
-    close(connection);
-    close(ends.listener);
-    close(ends.reports);
     return unused;
 }
 
@@ -72,13 +75,13 @@ bool trace_start(int reports)
     int file = open(TRACE_CONFIG, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0 || write(file, config, strlen(config)) < 0 || close(file) < 0)
         return false;
-    ends.reports = fcntl(reports, F_DUPFD_CLOEXEC, 0);
+    ends.reports = reports;
     ends.listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (ends.reports < 0 || ends.listener < 0 ||
+    if (sem_init(&ends.copied, 0, 0) < 0 || ends.listener < 0 ||
         bind(ends.listener, (struct sockaddr *)&address, sizeof address) < 0 ||
         listen(ends.listener, 1) < 0)
         return false;
     pthread_t thread;
     errno = pthread_create(&thread, NULL, greet, NULL);
-    return !errno;
+    return !errno && sem_wait(&ends.copied) == 0;
 }

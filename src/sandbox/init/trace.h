@@ -7,8 +7,8 @@
 /* For runsc's --pod-init-config. The guest sees neither this nor the socket beside it. */
 #define TRACE_CONFIG "/tmp/trace.json"
 
-/* Writes TRACE_CONFIG. When runsc connects, a thread sends the connection down `reports`, which is
- * borrowed. Returns false, with errno, on failure. */
+/* Writes TRACE_CONFIG. When runsc connects, a thread sends the connection down `reports`.
+ * Returns false, with errno, on failure. */
 bool trace_start(int reports);
 
 #endif

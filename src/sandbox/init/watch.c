@@ -14,6 +14,7 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -80,7 +81,13 @@ static bool find_real_path(const char *path, int flags, char *out)
         return false;
     char name[PROC_NAME_SIZE];
     snprintf(name, sizeof name, "/proc/thread-self/fd/%d", fd);
-    read_link(name, out);
+    struct stat status;
+    /* The kernel adds this to the name of a mask, whose source is unlinked. */
+    if (read_link(name, out) && fstat(fd, &status) == 0 && status.st_nlink == 0) {
+        char *last_word = strrchr(out, ' ');
+        if (last_word && !strcmp(last_word, " (deleted)"))
+            *last_word = '\0';
+    }
     close(fd);
     return true;
 }
