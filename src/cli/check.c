@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/print.h"
+#include "launcher/limits.h"
 
 static int check(const struct invocation *invocation)
 {
@@ -11,6 +12,7 @@ static int check(const struct invocation *invocation)
         print_text(stderr, buffer_str(&problems));
         return EXIT_USAGE;
     }
+    launcher_foresee_limits(policy);
     print_line(stdout, "%s is valid: %zu server%s, %zu client%s.", invocation->origin.policy_path,
                policy->server_count, plural(policy->server_count), policy->client_count,
                plural(policy->client_count));

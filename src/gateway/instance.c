@@ -97,6 +97,7 @@ void instance_restart(struct instance *instance, const char *reason)
 
 static void free_later(ON_EVENT(instance))
 {
+    breaches_close(&((struct instance *)instance)->breaches);
     free(instance);
 }
 
@@ -271,6 +272,17 @@ struct query *instance_find_query(const struct instance *instance, struct str id
     return NULL;
 }
 
+static void take_reply(struct instance *instance, struct query *query, struct incoming reply)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    CLEANUP(json_scan_free) struct json_scanner scanner = {0};
+    if (query->is_call &&
+        breaches_tell(&instance->breaches, instance->pid, &reply.message, &text, &scanner))
+        reply.parcel = NULL;
+    query_forget(query);
+    query->handler->replied(query, &reply);
+}
+
 static bool receive_one(struct instance *instance, struct str text,
                         const struct json_scanner *scanner, struct parcel *parcel,
                         struct error *err)
@@ -284,10 +296,8 @@ static bool receive_one(struct instance *instance, struct str text,
         ask_receive(instance, &incoming);
     } else {
         struct query *query = instance_find_query(instance, incoming.message.id);
-        if (query) {
-            query_forget(query);
-            query->handler->replied(query, &incoming);
-        }
+        if (query)
+            take_reply(instance, query, incoming);
     }
     return true;
 }

@@ -3,6 +3,7 @@
 #ifndef GATEWAY_INSTANCE_H
 #define GATEWAY_INSTANCE_H
 
+#include "gateway/breach.h"
 #include "gateway/context.h"
 #include "gateway/parcel.h"
 #include "launcher/launcher.h"
@@ -57,6 +58,7 @@ struct instance {
     struct digest profile; /* of the access that it was started for, even if it is bare */
     int pid;
     char limits[LIMITS_TEXT_SIZE]; /* what holds its sandbox, in words */
+    struct breaches breaches;
     int64_t started, record_id;
 
     struct handshake *handshake; /* NULL once it is ready */

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "launcher/limits.h"
 #include "policy/access.h"
 
 #include <ctype.h>
@@ -68,8 +69,7 @@ static bool start(const struct service *service, const struct order *order,
         .hide = strings_of(profile->hide),
         .writable = {(const char *const *)writable->data, writable->len / sizeof(char *)},
         .home = {profile->lasting_home ? order->user : NULL, order->client, order->server},
-        .limits = {profile->limits.memory, profile->limits.tmp, profile->limits.processes,
-                   profile->limits.cpu},
+        .limits = limits_of(profile->limits),
         .account = service->account,
         .state_fd = service->state_fd,
     };

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "launcher/limits.h"
 #include "policy/rule.h"
 #include "sandbox/descriptor.h"
 
@@ -155,6 +156,7 @@ static void load(struct policy_source *source, struct channel *channel, bool onl
         return;
     }
     put_in_force(source, policy);
+    launcher_warn_of_limits(policy);
     send_parts(channel, &(struct notice){.type = LAUNCHER_POLICY, .generation = source->generation},
                (struct str[]){buffer_str(&text), buffer_str(&certificate), buffer_str(&key)});
 }

@@ -14,6 +14,9 @@ struct limits {
     unsigned cpu; /* in thousandths of a core */
 };
 
+/* What takes a cgroup to limit. */
+enum resource { RESOURCE_MEMORY, RESOURCE_PROCESSES, RESOURCE_CPU, RESOURCE_COUNT };
+
 /* One sandbox's share. */
 struct allowance {
     size_t scratch_bytes;            /* of each folder in memory */
@@ -29,7 +32,20 @@ struct allowance {
 void limits_open(void);
 void limits_close(void);
 
-/* Fails if this host cannot enforce a stated limit. `out` starts out zeroed, and is freed whether
+/* Between those two: fails, with the reason and the fix, if a stated limit cannot be enforced. */
+MUST_CHECK bool limits_check(struct limits stated, struct error *err);
+
+/* What holds one limit, for a sandbox of the namespace engine that this process would start. */
+struct limit_support {
+    const char *name;      /* its key in the policy */
+    const char *mechanism; /* "cgroup v2", "cgroup v1", "rlimit" or "none" */
+    struct error fix;      /* empty with a cgroup; else why there is none, and what to do */
+};
+
+/* For any process but the launcher. It really makes groups, and removes them again. */
+void limits_probe(struct limit_support out[RESOURCE_COUNT]);
+
+/* Fails as limits_check does. `out` starts out zeroed, and is freed whether
  * or not this succeeds. */
 MUST_CHECK bool allowance_make(struct allowance *out, const char *engine, struct limits stated,
                                struct error *err);

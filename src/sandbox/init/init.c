@@ -23,6 +23,7 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -174,6 +175,14 @@ static pid_t start_server(const struct plan *plan)
     return server;
 }
 
+static const char *remark_on_tmp(void)
+{
+    struct statvfs tmp;
+    bool is_own = role == PLAIN || role == GUEST;
+    bool full = is_own && statvfs("/tmp", &tmp) == 0 && tmp.f_blocks > 0 && tmp.f_bavail == 0;
+    return full ? "; /tmp is full (limits.tmp)" : "";
+}
+
 static void reap(int signals, pid_t server)
 {
     struct signalfd_siginfo signal;
@@ -187,9 +196,9 @@ static void reap(int signals, pid_t server)
         if (role == WARDEN)
             dprintf(CONTROL, "gVisor ");
         if (WIFEXITED(status))
-            end("exited with status %d", WEXITSTATUS(status));
+            end("exited with status %d%s", WEXITSTATUS(status), remark_on_tmp());
         if (sigabbrev_np(WTERMSIG(status)))
-            end("killed by SIG%s", sigabbrev_np(WTERMSIG(status)));
+            end("killed by SIG%s%s", sigabbrev_np(WTERMSIG(status)), remark_on_tmp());
         end("killed by signal %d", WTERMSIG(status));
     }
 }
