@@ -194,6 +194,8 @@ static void finish(void *context, CURLcode code)
 bool courier_new(struct event_base *loop, const struct gateway_address *destination,
                  const struct trip_listener *listener, struct courier **out, struct error *err)
 {
+    /* libcurl would write the keys that protect the token there. */
+    unsetenv("SSLKEYLOGFILE");
     AUTO_FREE struct courier *courier = NEW(struct courier);
     *courier = (struct courier){.destination = destination, .listener = listener};
     TAILQ_INIT(&courier->spare);

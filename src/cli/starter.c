@@ -9,6 +9,7 @@
 #include "gateway/admin_client.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -16,6 +17,9 @@
 #include <sys/wait.h>
 
 #define READY_PAUSE (5 * MILLISECOND)
+#define TRIM_EVERY MINUTE
+#define MAX_LOG (4 * MIB)
+#define KEPT_LOG MIB
 
 struct start {
     const struct config_origin *origin;
@@ -37,6 +41,26 @@ static bool open_log(int state_fd, int *out, struct error *err)
         return error_errno(err, "cannot give " GATEWAY_LOG " to the gateway's user");
     *out = TAKE_FD(fd);
     return true;
+}
+
+/* Keeps the newest lines, in place, as a gateway may be appending. Whoever has the lock is starting
+ * one, and may need to read what it says. */
+static void trim_log(int state_fd)
+{
+    AUTO_CLOSE int fd = -1;
+    AUTO_BUFFER struct buffer tail = {0};
+    struct stat log;
+    struct error err;
+    struct str cut, lines;
+    if (fstatat(state_fd, GATEWAY_LOG, &log, AT_SYMLINK_NOFOLLOW) < 0 ||
+        log.st_size <= (off_t)MAX_LOG || !open_log(state_fd, &fd, &err) ||
+        flock(fd, LOCK_EX | LOCK_NB) < 0 || lseek(fd, -(off_t)KEPT_LOG, SEEK_END) < 0 ||
+        !fd_read_all(fd, MAX_LOG, &tail, &err))
+        return;
+    if (!str_split(buffer_str(&tail), STR("\n"), &cut, &lines))
+        lines = STR("");
+    if (ftruncate(fd, 0) < 0 || write(fd, lines.data, lines.len) < 0)
+        print_line(stderr, "cannot trim " GATEWAY_LOG ": %s", strerror(errno));
 }
 
 static bool find_gateway(int state_fd, bool *serves, struct error *err)
@@ -62,6 +86,8 @@ static _Noreturn void become_gateway(const struct start *start, int log_fd)
     const char *path = getenv("PATH");
     char *variables[] = {format_text("HOME=%s", origin->home),
                          path ? format_text("PATH=%s", path) : NULL, NULL};
+    /* Every client's servers would make their files with it. A stricter one is kept. */
+    umask(umask(0) | S_IWGRP | S_IWOTH);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -151,11 +177,17 @@ static _Noreturn void become_starter(const struct start *start, int fd)
     int nothing = open("/dev/null", O_RDWR);
     if (!redirect(nothing, STDIN_FILENO) || !redirect(nothing, STDOUT_FILENO))
         _exit(EXIT_FAILED);
+    trim_log(start->state_fd);
     char status = ensure_in_child(start), asked[64];
     send(fd, &status, 1, MSG_NOSIGNAL);
-    while (read(fd, asked, sizeof asked) > 0)
-        ensure_in_child(start);
-    _exit(EXIT_DONE);
+    for (;;) {
+        if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, TRIM_EVERY / MILLISECOND) == 0)
+            trim_log(start->state_fd);
+        else if (read(fd, asked, sizeof asked) > 0)
+            ensure_in_child(start);
+        else
+            _exit(EXIT_DONE);
+    }
 }
 
 int starter_open(const struct config_origin *origin, int state_fd, int *starter_fd)

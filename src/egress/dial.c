@@ -76,12 +76,13 @@ static int before_sending(void *context, char *peer, char *local, int port, int 
     (void)local_port;
     struct dial *dial = context;
     struct in6_addr address;
-    if (take_as(dial->sent, true) && !dial->repeatable)
+    if (dial->sent && !dial->repeatable)
         dial->problem = BROKEN;
     else if (!address_parse(peer, &address))
         dial->problem = "its address is unknown";
     else if (!may_connect(dial, address, port))
         dial->problem = dial->refusal;
+    dial->sent |= !dial->problem;
     return dial->problem ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
@@ -272,6 +273,11 @@ void dial_free(struct dial **slot)
     curl_slist_free_all(dial->route);
     free((char *)dial->destination.address);
     buffer_free(&dial->unread);
+}
+
+bool dial_has_left(const struct dial *dial)
+{
+    return dial->sent;
 }
 
 unsigned dial_status(const struct dial *dial)

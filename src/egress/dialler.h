@@ -42,6 +42,9 @@ struct dial *dial_start(struct dialler *dialler, const struct dial_request *requ
 /* Hangs up, unless the response has ended. */
 void dial_free(struct dial **slot);
 
+/* Whether any of the request may have reached the server. */
+bool dial_has_left(const struct dial *dial);
+
 /* 0 until the head has come. */
 unsigned dial_status(const struct dial *dial);
 

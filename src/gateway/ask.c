@@ -150,8 +150,9 @@ static void relay_to_client(struct instance *instance, struct str id, const stru
     struct link *link = instance->link;
     const struct audience *audience = relay || instance->bare ? NULL : find_rooted_audience(link);
     unsigned abilities = relay ? relay->call->request.abilities : audience ? ABLE_ROOTS : 0;
+    enum revision revision = relay ? relay->call->request.revision : NEWEST_HANDSHAKE;
     struct fault fault;
-    enum ask_verdict verdict = ask_judge(link, input, abilities, &fault);
+    enum ask_verdict verdict = ask_judge(link, input, abilities, revision, &fault);
     if (verdict == ASK_ANSWER_HERE) {
         respond(instance, id, ABLE_ROOTS, NO_STR);
     } else if (verdict != ASK_RELAY) {

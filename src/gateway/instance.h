@@ -28,6 +28,7 @@ struct query {
     bool is_call;              /* a client may be asked for input during it */
     bool rests;                /* a call that only waits for a client which may never return */
     bool in_background;        /* does not keep the instance from being idle */
+    bool never_left;           /* its transport gave it up before sending any of it */
     TAILQ_ENTRY(query) entry;
 };
 

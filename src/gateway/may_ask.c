@@ -33,7 +33,7 @@ enum ask_verdict ask_refuse(struct link *link, const struct input *input, struct
 }
 
 enum ask_verdict ask_judge(struct link *link, const struct input *input, unsigned abilities,
-                           struct fault *fault)
+                           enum revision revision, struct fault *fault)
 {
     struct principal *principal = link->principal;
     bool allowed = !(input->needs & ~link_may_ask(link)), answerable = !(input->needs & ~abilities);
@@ -48,6 +48,12 @@ enum ask_verdict ask_judge(struct link *link, const struct input *input, unsigne
     }
     if (!answerable) {
         fault_missing_abilities(fault, input->needs);
+        return ask_refuse(link, input, fault, NULL);
+    }
+    if (revision < REVISION_2025_11_25 && input_has_multi_select(input)) {
+        fault_set(fault, FAULT_MISSING_CAPABILITY, HTTP_BAD_REQUEST,
+                  "The form has a multi-select field, and the client's revision, %s, has none",
+                  revision_name(revision));
         return ask_refuse(link, input, fault, NULL);
     }
     struct digest digest;

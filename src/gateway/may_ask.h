@@ -14,10 +14,10 @@ enum ask_verdict {
     ASK_UNANSWERABLE, /* the client lacks the ability */
 };
 
-/* Decides by `may_ask` and the client's abilities, and records all but what is answered here. A
- * refusal sets `fault`. */
+/* Decides by `may_ask` and the client's abilities and revision, and records all but what is
+ * answered here. A refusal sets `fault`. */
 enum ask_verdict ask_judge(struct link *link, const struct input *input, unsigned abilities,
-                           struct fault *fault);
+                           enum revision revision, struct fault *fault);
 
 /* Records a refusal for the reason in `fault`. `advice` may be NULL. */
 enum ask_verdict ask_refuse(struct link *link, const struct input *input, struct fault *fault,

@@ -99,7 +99,7 @@ bool park_take_visits(struct call *call, const struct message *error)
     unsigned abilities = call->session ? ABLE_URL : call->request.abilities;
     struct input all = {"elicitation/create", error->body, ABLE_URL};
     struct refusal refusal = {0};
-    if (ask_judge(call->link, &all, abilities, &refusal.fault) != ASK_RELAY)
+    if (ask_judge(call->link, &all, abilities, call->request.revision, &refusal.fault) != ASK_RELAY)
         return !call_refuse(call, &refusal, "failed");
 
     AUTO_OUTGOING struct outgoing out = {0};

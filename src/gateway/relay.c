@@ -156,8 +156,9 @@ static void take_failure(struct query *query, const char *reason)
 {
     const struct relay *relay = (struct relay *)query;
     struct call *call = relay->call;
+    bool left = relay->sent && (!query->never_left || relay->rounds > 0);
     call_fail(call, "failed", FAULT_SERVER_FAILED, "Server \"%s\" failed: %s. %s", call->link->name,
-              reason, relay->sent ? "The call may have had its effect." : "The call was not sent.");
+              reason, left ? "The call may have had its effect." : "The call was not sent.");
 }
 
 static const struct query_handler handler = {write_call, take_reply, take_failure};

@@ -9,7 +9,10 @@
 #define LEADER_PATIENCE (5 * SECOND)
 #define FAREWELL_LIMIT (5 * SECOND)
 
-enum { MAX_UNTRACKED = 256 };
+/* An answer may take a TLS handshake, which is far more work than reading the question was. */
+#define COST_OF_AN_ANSWER (256 * KIB)
+
+enum { MAX_UNTRACKED = 256, MAX_FREE_ANSWERS = 1024, MAX_SPENT_STREAMS = 64 };
 
 static void start(struct remote *self, struct stream *stream)
 {
@@ -59,6 +62,27 @@ static bool cancel(struct remote *self, struct str message)
     return tell;
 }
 
+/* A server can answer a query elsewhere, and leave the query's own response open for ever. */
+static void close_spent_streams(struct remote *self)
+{
+    size_t count = 0;
+    TAILQ_FOREACH_SAFE (stream, &self->streams, entry)
+        count += stream->query_id != 0;
+    if (count < self->instance->busy + MAX_SPENT_STREAMS)
+        return;
+    TAILQ_FOREACH_SAFE (stream, &self->streams, entry)
+        if (stream->query_id && stream->purpose != FOR_OLD_EVENTS && !stream_query(stream))
+            stream_close(stream);
+}
+
+static void pay_for_answer(struct remote *self)
+{
+    if (self->free_answers > 0)
+        self->free_answers--;
+    else
+        self->unpaid += COST_OF_AN_ANSWER;
+}
+
 static enum purpose purpose_of(struct str method, const struct query *query)
 {
     if (span_is(method, "initialize"))
@@ -85,6 +109,12 @@ static void send_message(struct transport *transport, const struct outgoing *mes
     bool cancels = span_is(method, "notifications/cancelled");
     if (cancels && !cancel(self, text))
         return;
+    if (query) {
+        close_spent_streams(self);
+        self->free_answers += self->free_answers < MAX_FREE_ANSWERS;
+    } else if (!method.data) {
+        pay_for_answer(self);
+    }
 
     struct stream *stream = stream_new(self, purpose_of(method, query), query ? query->id : 0);
     stream->body = evbuffer_new();
@@ -101,12 +131,15 @@ static void send_message(struct transport *transport, const struct outgoing *mes
         post(self, stream);
 }
 
-static bool same_origin(const char *one, const char *another)
+/* Gives the one spelling of `another`, since "host." need not be looked up as "host" is; or NULL if
+ * its origin is not that of `one`. */
+static char *within_origin(const char *one, const char *another)
 {
     struct url a, b;
     struct error err;
-    return url_parse(str_from(one), &a, &err) && url_parse(str_from(another), &b, &err) &&
-           a.secure == b.secure && a.port == b.port && strcmp(a.host.text, b.host.text) == 0;
+    bool same = url_parse(str_from(one), &a, &err) && url_parse(str_from(another), &b, &err) &&
+                a.secure == b.secure && a.port == b.port && strcmp(a.host.text, b.host.text) == 0;
+    return same ? url_format(&b) : NULL;
 }
 
 void remote_take_endpoint(struct stream *stream, struct str reference)
@@ -115,11 +148,11 @@ void remote_take_endpoint(struct stream *stream, struct str reference)
     if (stream->purpose != FOR_OLD_EVENTS || self->endpoint)
         return;
     AUTO_FREE char *endpoint = url_resolve(self->url, str_trim(reference));
-    if (!endpoint || !same_origin(self->url, endpoint)) {
+    self->endpoint = endpoint ? within_origin(self->url, endpoint) : NULL;
+    if (!self->endpoint) {
         stream_fail(stream, "it wants its messages sent to another origin than that of its URL");
         return;
     }
-    self->endpoint = TAKE(endpoint);
     event_del(stream->timer);
     struct stream *greeting = stream_new(self, FOR_MESSAGE, take_as(stream->query_id, 0));
     greeting->body = evbuffer_new();
@@ -184,6 +217,7 @@ struct transport *remote_open(struct instance *instance)
     struct remote *self = NEW(struct remote);
     *self = (struct remote){
         .transport = {&kind, instance},
+        .instance = instance,
         .gateway = instance->gateway,
         .principal = instance->link->principal,
         .url = copy_if_any(given->url),

@@ -60,3 +60,16 @@ void remote_add_headers(struct buffer *out, const struct remote *remote,
     if (stream->events.last_id.len > 0)
         buffer_printf(out, "Last-Event-ID: %.*s\n", STR_ARG(buffer_str(&stream->events.last_id)));
 }
+
+bool remote_is_echoed(const struct remote *remote, struct str text)
+{
+    enum { SHORTEST_CREDENTIAL = 6 };
+    const struct text_list *headers = &remote->instance->link->server->remote.headers;
+    for (size_t i = 0; i < headers->count; i++) {
+        /* The last word follows the name, and a scheme such as "Bearer". */
+        struct str word = str_from(strrchr(headers->items[i], ' ') + 1);
+        if (word.len >= SHORTEST_CREDENTIAL && str_contains(text, word))
+            return true;
+    }
+    return false;
+}

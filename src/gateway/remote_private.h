@@ -47,6 +47,7 @@ struct stream {
 
 struct remote {
     struct transport transport;
+    struct instance *instance; /* also while the transport is being closed */
     struct gateway *gateway;
     struct principal *principal;
 
@@ -66,6 +67,8 @@ struct remote {
     struct stream *leader;        /* that queued ones wait for */
     struct event *queue_timer;
     struct budget noise;
+    size_t unpaid;         /* noise that the budget has yet to take */
+    unsigned free_answers; /* each query lets the server ask one thing at no cost */
 };
 
 /* Appends the headers that repeat parts of a stateless message. */
@@ -74,6 +77,9 @@ void remote_add_mirrors(struct buffer *out, const struct link *link, struct str 
 /* Appends all the headers of a request: of a stream's, or with NULL of the session's last. */
 void remote_add_headers(struct buffer *out, const struct remote *remote,
                         const struct stream *stream);
+
+/* Whether `text` holds what may be the credential in one of the policy's headers. */
+bool remote_is_echoed(const struct remote *remote, struct str text);
 
 /* Lets queued streams go, if they were waiting for this one. */
 void remote_let_pass(struct remote *remote, const struct stream *stream);

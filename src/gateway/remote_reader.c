@@ -2,6 +2,9 @@
  * within max_message. Delivering a message may close its stream, and the whole transport. */
 #include "gateway/remote_private.h"
 
+#include "gateway/audience.h"
+#include "mcp/fault.h"
+
 #define PARCEL_FROM (32 * KIB)
 #define REST (50 * MILLISECOND)
 
@@ -11,13 +14,17 @@ enum { COST_OF_A_MESSAGE = 256 };
 
 static bool may_read(struct remote *remote, size_t noise)
 {
-    return budget_spend(&remote->noise, pace, (int64_t)noise, clock_steady());
+    remote->unpaid += noise;
+    if (!budget_spend(&remote->noise, pace, (int64_t)remote->unpaid, clock_steady()))
+        return false;
+    remote->unpaid = 0;
+    return true;
 }
 
 /* A shared stream outlives a bad message: only the request that it was meant for fails. */
 static void reject(struct stream *stream, struct str line, const char *reason)
 {
-    struct instance *instance = stream->remote->transport.instance;
+    struct instance *instance = stream->remote->instance;
     may_read(stream->remote, line.len + (1 + instance->busy) * COST_OF_A_MESSAGE);
     stream_log(stream, line);
     if (dial_status(stream->dial) >= HTTP_BAD_REQUEST)
@@ -33,10 +40,27 @@ static void reject(struct stream *stream, struct str line, const char *reason)
         query_fail(query, reason);
 }
 
+static bool refuses_headers(const struct stream *stream, struct str line)
+{
+    if (!stream->stateless || dial_status(stream->dial) != HTTP_BAD_REQUEST)
+        return false;
+    struct str code = span_get(span_get(str_trim(line), "error"), "code");
+    uint64_t number;
+    return str_starts_with(code, STR("-")) && str_to_unsigned(str_skip(code, 1), &number) &&
+           number == -FAULT_HEADER_MISMATCH;
+}
+
+/* The headers were made from a tool's definition, so that must be out of date. */
+static void doubt_tools(struct link *link)
+{
+    link->catalogue.sections[LIST_TOOLS].changed_at = clock_steady();
+    audiences_announce(link, LIST_TOOLS);
+}
+
 static void deliver(struct stream *stream, struct str line, struct error *err)
 {
     struct remote *remote = stream->remote;
-    struct instance *instance = remote->transport.instance;
+    struct instance *instance = remote->instance;
     CLEANUP(parcel_release) struct parcel *parcel = NULL;
     if (line.len >= PARCEL_FROM) {
         parcel = parcel_new(&remote->principal->buffered);
@@ -45,8 +69,12 @@ static void deliver(struct stream *stream, struct str line, struct error *err)
     }
     size_t unanswered = instance->busy;
     instance->answering = stream_query(stream);
+    bool stale =
+        instance->answering && instance->answering->is_call && refuses_headers(stream, line);
     bool understood = instance_receive(instance, line, &stream->lines.scanner, parcel, err);
     instance->answering = NULL;
+    if (stale && instance->link)
+        doubt_tools(instance->link);
     if (!stream->remote)
         return;
     if (!understood) {
@@ -78,6 +106,9 @@ static void end_message(struct stream *stream, enum event_type type)
         remote_take_endpoint(stream, line);
     } else if (type != EVENT_MESSAGE || str_trim(line).len == 0) {
         may_read(stream->remote, line.len + COST_OF_A_MESSAGE);
+    } else if (dial_status(stream->dial) >= HTTP_BAD_REQUEST &&
+               remote_is_echoed(stream->remote, line)) {
+        stream_log(stream, line);
     } else if (kind == LINE_JSON) {
         deliver(stream, line, &err);
     } else {

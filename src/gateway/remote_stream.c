@@ -16,7 +16,7 @@ enum { HTTP_REDIRECTS = 300, HTTP_CONFLICT = 409, HTTP_SERVER_ERRORS = 500 };
 
 static struct instance *instance_of(const struct stream *stream)
 {
-    return stream->remote->transport.instance;
+    return stream->remote->instance;
 }
 
 struct query *stream_query(const struct stream *stream)
@@ -30,6 +30,8 @@ struct query *stream_query(const struct stream *stream)
 void stream_log(const struct stream *stream, struct str line)
 {
     const struct remote *remote = stream->remote;
+    if (remote_is_echoed(remote, line))
+        line = STR("a reply is left out, as it repeats the value of one of the policy's headers");
     server_log_add(remote->gateway, instance_of(stream)->link->name, remote->principal,
                    str_head(line, MAX_LOGGED));
 }
@@ -56,6 +58,10 @@ static void free_stream(ON_EVENT(context))
 
 void stream_close(struct stream *stream)
 {
+    bool unsent = stream->body && !(stream->dial && dial_has_left(stream->dial));
+    struct query *query = unsent ? stream_query(stream) : NULL;
+    if (query)
+        query->never_left = true;
     hang_up(stream);
     struct remote *remote = TAKE(stream->remote);
     TAILQ_REMOVE(&remote->streams, stream, entry);
@@ -100,6 +106,15 @@ static void lose_session(struct stream *stream)
     instance_lost(instance_of(stream), "it has ended the session");
 }
 
+/* Many servers say 400, not 404, for a session that they have forgotten. */
+static void check_session(struct remote *remote)
+{
+    TAILQ_FOREACH_SAFE (stream, &remote->streams, entry)
+        if (stream->purpose == FOR_PING)
+            return;
+    instance_run_errand(remote->instance, "ping", NO_STR);
+}
+
 static bool take_session(struct stream *stream)
 {
     struct str id = dial_header(stream->dial, "Mcp-Session-Id");
@@ -135,6 +150,8 @@ static bool take_head(struct stream *stream, unsigned status)
         lose_session(stream);
         return false;
     }
+    if (in_session && status == HTTP_BAD_REQUEST && stream->query_id)
+        check_session(stream->remote);
     /* Their bodies may repeat the challenge or the credential, so they are not read. */
     if (status == HTTP_UNAUTHORIZED || status == HTTP_FORBIDDEN ||
         (status >= HTTP_REDIRECTS && status < HTTP_BAD_REQUEST)) {
@@ -159,6 +176,7 @@ static void connect_later(struct stream *stream)
     for (unsigned i = 0; i < stream->failures && wait < LONGEST_BACK_OFF; i++)
         wait *= 2;
     stream->failures++;
+    stream->remote->unpaid += stream->charged; /* an unfinished message was read for nothing */
     hang_up(stream);
     reader_reset(stream);
     timer_start(stream->timer, wait);
@@ -207,10 +225,13 @@ static void take_end(struct stream *stream)
     unsigned status = dial_status(stream->dial);
     if (may_resume(stream, status)) {
         connect_later(stream);
+    } else if (stream->purpose == FOR_NOTICES && status == HTTP_BAD_REQUEST &&
+               stream->events.last_id.len > 0) {
+        stream->events.last_id.len = 0; /* the server may only have forgotten that event */
+        connect_later(stream);
     } else if (has_done_its_work(stream, status)) {
         stream_close(stream);
-        if (stream->purpose == FOR_INITIALIZED && !remote->endpoint &&
-            !remote->transport.instance->bare)
+        if (stream->purpose == FOR_INITIALIZED && !remote->endpoint && !remote->instance->bare)
             stream_connect(stream_new(remote, FOR_NOTICES, 0));
     } else if (wants_old_transport(stream, status)) {
         try_old_transport(stream, status);
@@ -221,9 +242,6 @@ static void take_end(struct stream *stream)
     } else if (stream->purpose == FOR_OLD_EVENTS) {
         stream_fail(stream, "it closed its event stream");
     } else {
-        /* Many servers say 400, not 404, for a session that they have forgotten. */
-        if (status == HTTP_BAD_REQUEST && remote->session && stream->query_id)
-            instance_run_errand(remote->transport.instance, "ping", NO_STR);
         fail_for_status(stream, status);
     }
 }

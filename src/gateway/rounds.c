@@ -93,8 +93,9 @@ static bool read_round(struct round *round, struct call *call, const struct mess
                 call, "failed", FAULT_SERVER_FAILED,
                 "Server \"%s\" asked for an unknown kind of input, or for more than %d",
                 call->link->name, MAX_ASKS);
-        enum ask_verdict verdict = ask_judge(call->link, &round->inputs[round->count].input,
-                                             call->request.abilities, &refusal.fault);
+        enum ask_verdict verdict =
+            ask_judge(call->link, &round->inputs[round->count].input, call->request.abilities,
+                      call->request.revision, &refusal.fault);
         if (verdict > ASK_ANSWER_HERE) {
             refusal.for_model = verdict == ASK_FORBIDDEN;
             refusal.fault.status = call->session ? HTTP_OK : refusal.fault.status;

@@ -36,6 +36,17 @@ bool input_read_entry(struct input *input, struct str entry)
            span_lookup(entry, STR("params"), &params) && input_read(input, method, params);
 }
 
+bool input_has_multi_select(const struct input *input)
+{
+    struct str schema =
+        input->needs == ABLE_FORM ? span_get(input->params, "requestedSchema") : NO_STR;
+    struct span_cursor fields = span_members(span_get(schema, "properties"));
+    for (struct str name, field; span_next_member(&fields, &name, &field);)
+        if (span_is(span_get(field, "type"), "array"))
+            return true;
+    return false;
+}
+
 unsigned input_answered_by(struct str response)
 {
     if (may_have(response, STR("roots")))

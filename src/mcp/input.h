@@ -20,6 +20,9 @@ MUST_CHECK bool input_read(struct input *input, struct str method, struct str pa
 /* Reads one value of `inputRequests`. */
 MUST_CHECK bool input_read_entry(struct input *input, struct str entry);
 
+/* Whether it is a form with a field of several choices, which came with 2025-11-25. */
+bool input_has_multi_select(const struct input *input);
+
 /* The ability whose answer a server could take `response` for, or 0. */
 unsigned input_answered_by(struct str response);
 

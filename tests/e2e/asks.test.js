@@ -405,3 +405,19 @@ describe('what may_ask and the limits do not allow', { concurrency: true }, () =
     assert.ok(queue.some(({ error }) => /was busy.*was not sent/.test(error?.message)));
   });
 });
+
+for (const serverEra of ERAS) {
+  test(`a ${serverEra} server's multi-select form reaches no 2025-06-18 client`, async (t) => {
+    const { site, gateway, token } = await start(t, serverEra);
+    const properties = { tags: { type: 'array', items: { type: 'string', enum: ['a', 'b'] } } };
+    const params = { message: 'Tags?', requestedSchema: { type: 'object', properties } };
+    const options = { revision: '2025-06-18', server: 'asker', capabilities: { elicitation: {} } };
+    const agent = await gateway.raw(token, options);
+    const answer = await agent.call('ask', { rounds: [{ a: { ...FORM, params } }] });
+    assert.match(JSON.stringify(answer), /multi-select/);
+    const [row] = await site.auditRows("SELECT * FROM calls WHERE method = 'elicitation/create'");
+    assert.notEqual(row.decision, 'allow');
+    const client = await answeringClient({ gateway, token, folders: ['/', '/', '/'] }, 'handshake');
+    assert.deepEqual(await ask(client, { a: { ...FORM, params } }), [{ a: FILLED }]);
+  });
+}

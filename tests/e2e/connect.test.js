@@ -422,6 +422,29 @@ test('a gateway that stays away is replaced once a request needs it', async (t) 
   await agent.end();
 });
 
+test('the gateway takes no loose umask, and its log is cut to the newest lines', async (t) => {
+  const site = createSite(t);
+  site.setPolicy(allowAll({ pup: site.puppet() }));
+  const token = await site.token('agent');
+  stopDetachedGateway(site);
+  const umask = process.umask(0);
+  const first = new StdioAgent(site, token);
+  process.umask(umask);
+  const { result } = await first.greet().answer(1);
+  assert.ok(result);
+  await first.end();
+  const pid = runningGateway(site);
+  const read = (file) => fs.readFileSync(file, 'utf8');
+  const launcher = parseInt(read(`/proc/${pid}/task/${pid}/children`));
+  assert.match(read(`/proc/${launcher}/status`), /Umask:\s00[2367]{2}/);
+
+  const log = path.join(site.state, 'gateway.log');
+  fs.appendFileSync(log, `${'an old line\n'.repeat(400_000)}the newest\n`);
+  await new StdioAgent(site, token).end();
+  assert.ok(fs.statSync(log).size <= 2 ** 20);
+  assert.ok(read(log).startsWith('an old line\n') && read(log).endsWith('the newest\n'));
+});
+
 test('it says why no gateway could be started', async (t) => {
   const site = createSite(t);
   site.setPolicy(allowAll({ pup: site.puppet() }));

@@ -158,6 +158,145 @@ test('HTTP+SSE is not led to another origin', async (t) => {
   assert.deepEqual(other.seen, []);
 });
 
+test('HTTP+SSE posts to the host as the policy spells it', async (t) => {
+  const far = await serve(t, (request, response) =>
+    request.method === 'GET'
+      ? openEvents(response).write(`event: endpoint\ndata: http://localhost.:${far.port}/post\n\n`)
+      : response.writeHead(request.url === '/post' ? 500 : 404).end(),
+  );
+  const { say } = await start(t, { ...far.entry, url: `http://localhost:${far.port}/mcp` });
+  assert.match(await say('hi'), /HTTP 500/);
+  assert.ok(far.seen.every(({ headers }) => headers.host === `localhost:${far.port}`));
+});
+
+const refuse = (response, id, code, message) =>
+  response
+    .writeHead(400, { 'content-type': 'application/json' })
+    .end(JSON.stringify({ jsonrpc: '2.0', id, error: { code, message } }));
+
+for (const [kind, forget] of Object.entries({
+  'an empty 400': (response) => response.writeHead(400).end(),
+  'a 400 that answers it': (response, id) => refuse(response, id, -32000, 'No such session'),
+})) {
+  test(`after ${kind}, a ping tells whether a call's session has ended`, async (t) => {
+    let forgotten = false;
+    const handle = acting({ bad: forget });
+    const far = await serve(t, (request, response, message) =>
+      forgotten && request.headers['mcp-session-id'] === 's1'
+        ? forget(response, message?.id)
+        : handle(request, response, message),
+    );
+    const { gateway, say } = await start(t, far.entry);
+    const lastSession = () => far.got('tools/call').at(-1).headers['mcp-session-id'];
+    assert.match(await say('bad'), /HTTP 400|No such session/);
+    assert.equal(await say('fine'), 'fine');
+    assert.deepEqual([far.got('ping').length, lastSession()], [1, 's1']);
+    forgotten = true;
+    assert.match(await say('lost'), /HTTP 400|No such session|ended the session/);
+    await waitUntil(() => /ended the session/.test(gateway.stderr), 'the session to end');
+    assert.equal(await say('fine'), 'fine');
+    assert.deepEqual([far.got('tools/call').length, lastSession()], [4, 's2']);
+  });
+}
+
+for (const stateless of [false, true]) {
+  test(`a dropped ${stateless ? 'listen' : 'GET'} stream is opened again`, async (t) => {
+    const streams = [];
+    const get = (request, response) => {
+      openEvents(response).write('id: e1\nretry: 60\ndata:\n\n', () => {
+        if (streams.push({ request, response }) === 1) response.socket.end();
+      });
+    };
+    const handle = acting({}, { stateless, get, capabilities: { tools: { listChanged: true } } });
+    const far = await serve(t, (request, response, message) =>
+      (message?.method === 'subscriptions/listen' ? get : handle)(request, response, message),
+    );
+    const { say } = await start(t, far.entry);
+    assert.equal(await say('fine'), 'fine');
+    const { request, response } = await waitUntil(() => streams[1], 'a second stream');
+    assert.equal(request.headers['last-event-id'], stateless ? undefined : 'e1');
+    const before = far.got('tools/list').length;
+    response.write('data: {"jsonrpc":"2.0","method":"notifications/tools/list_changed"}\n\n');
+    const listed = async () => (await say('fine')) && far.got('tools/list').length > before;
+    await waitUntil(listed, 'the change to be heard');
+  });
+}
+
+test('a GET stream whose last event is forgotten is opened afresh', async (t) => {
+  const asked = [];
+  const get = ({ headers }, response) => {
+    asked.push(headers['last-event-id']);
+    if (asked.length === 1) openEvents(response).end('id: e1\nretry: 60\ndata:\n\n');
+    else response.writeHead(400).end();
+  };
+  const far = await serve(t, acting({}, { get }));
+  await (await start(t, far.entry)).say('fine');
+  await waitUntil(() => asked.length === 3, 'a third GET');
+  assert.deepEqual(asked, [undefined, 'e1', undefined]);
+});
+
+test('refused headers have the tools listed anew', async (t) => {
+  const stale = (response, id) => refuse(response, id, -32020, 'Header mismatch');
+  const invalid = (response, id) => refuse(response, id, -32602, 'Invalid');
+  const far = await serve(t, acting({ stale, invalid }, { stateless: true }));
+  const { say } = await start(t, far.entry);
+  for (const [text, lists] of Object.entries({ invalid: 1, stale: 2 })) {
+    assert.match(await say(text), /mismatch|Invalid/);
+    assert.equal(await say('fine'), 'fine');
+    assert.equal(far.got('tools/list').length, lists);
+  }
+  assert.equal(far.got('tools/call').length, 4);
+});
+
+test('only a call that left is said to have perhaps had its effect', async (t) => {
+  const last = (response) => response.socket.server.close().closeAllConnections();
+  const far = await serve(t, acting({ last }, { stateless: true }));
+  const { say } = await start(t, far.entry);
+  assert.match(await say('last'), /may have had its effect/);
+  assert.match(await say('late'), /was not sent/);
+});
+
+test('an error that repeats a credential reaches neither agent, log nor audit', async (t) => {
+  const echo = (response, id) => refuse(response, id, -32000, 'Bad key canary-123');
+  const noise = (response) => openEvents(response).end('data: got canary-123\n\n');
+  const far = await serve(t, acting({ echo, noise }));
+  const headers = { Authorization: 'Bearer canary-123' };
+  const { site, say } = await start(t, { ...far.entry, headers });
+  const said = `${await say('echo')} ${await say('noise')}`;
+  assert.match(said, /HTTP 400.*no reply/);
+  const log = await site.ok(['logs', 'far']);
+  assert.equal(log.match(/left out/g).length, 2);
+  const rows = await site.auditRows("SELECT * FROM calls WHERE outcome = 'failed'", 2);
+  assert.doesNotMatch(said + log + JSON.stringify(rows), /canary/);
+});
+
+test('connections do not pile up when calls are answered on another stream', async (t) => {
+  let shared;
+  const get = (request, response) => (shared = openEvents(response)).write(':\n\n');
+  const aside = (response, id) => shared.write(`data: ${replyTo(id, 'aside')}\n\n`);
+  const far = await serve(t, acting({ aside }, { get }));
+  const { say } = await start(t, far.entry);
+  await say('fine');
+  await waitUntil(() => shared, 'the GET stream');
+  for (let i = 0; i < 100; i++) assert.equal(await say('aside'), 'aside');
+  const open = () => far.got('tools/call').filter((note) => !note.closed).length;
+  await waitUntil(() => open() <= 65, 'connections to close');
+});
+
+// Read at once, they would pass the 256 answers that may be under way, and the rest be dropped.
+test("a server's own requests are read no faster than they are answered", async (t) => {
+  const ids = Array.from({ length: 270 }, (_, i) => `p${i}`);
+  const pings = ids.map((id) => `data: {"jsonrpc":"2.0","id":"${id}","method":"ping"}\n\n`);
+  const flood = (response, id) =>
+    openEvents(response).end(`${pings.join('')}data: ${replyTo(id, 'done')}\n\n`);
+  const handle = acting({ flood });
+  const far = await serve(t, (request, response, message) =>
+    message?.result ? response.writeHead(202).end() : handle(request, response, message),
+  );
+  assert.equal(await (await start(t, far.entry)).say('flood'), 'done');
+  await waitUntil(() => far.seen.filter((note) => note.result).length === 270, 'every answer');
+});
+
 test('TLS is verified, and addresses are judged when they are dialled', async (t) => {
   const site = createSite(t);
   const [ca, key] = [site.write('ca.pem', ''), site.write('key.pem', '')];
@@ -182,5 +321,10 @@ test('TLS is verified, and addresses are judged when they are dialled', async (t
     assert.ok(await gateway.reload(allowAll({ far: entry })));
     assert.match(await say('hi'), expected);
   }
+  const bridge = site.spawn(['connect', '--url', url, '--ca', ca], {
+    env: { ...env, POSTERN_TOKEN: 'any' },
+  });
+  bridge.stdin.end('{"jsonrpc":"2.0","id":1,"method":"ping"}\n');
+  assert.match((await bridge.finish()).stdout, /"result"/);
   assert.equal(fs.readFileSync(env.SSLKEYLOGFILE, 'utf8'), '');
 });
