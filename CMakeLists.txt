@@ -52,7 +52,7 @@ add_executable(postern src/main.c)
 target_link_libraries(postern PRIVATE cli strict sanitized)
 
 # Programs that are built beside the gateway.
-foreach(folder src/sandbox/init examples bench)
+foreach(folder src/sandbox/init src/sandbox/canary examples bench)
   if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
   endif()

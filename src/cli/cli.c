@@ -9,14 +9,29 @@
 #include <stdio.h>
 
 /* In the order of the help. */
+/* clang-format off */
 const struct command *const commands[] = {
-    &init_command,           &check_command,        &serve_command,
-    &connect_command,        &status_command,       &logs_command,
-    &reset_command,          &token_create_command, &token_list_command,
-    &token_revoke_command,   &consent_list_command, &consent_grant_command,
-    &consent_revoke_command, &tools_command,        &call_command,
-    &audit_list_command,     &audit_tail_command,   NULL,
+    &init_command,
+    &check_command,
+    &doctor_command,
+    &serve_command,
+    &connect_command,
+    &status_command,
+    &logs_command,
+    &reset_command,
+    &token_create_command,
+    &token_list_command,
+    &token_revoke_command,
+    &consent_list_command,
+    &consent_grant_command,
+    &consent_revoke_command,
+    &tools_command,
+    &call_command,
+    &audit_list_command,
+    &audit_tail_command,
+    NULL,
 };
+/* clang-format on */
 
 /* Otherwise a database could be opened as descriptor 2, and be written over by a message. */
 static bool fill_standard_streams(void)

@@ -55,6 +55,6 @@ extern const struct command serve_command, connect_command, init_command, check_
 extern const struct command token_create_command, token_list_command, token_revoke_command;
 extern const struct command consent_list_command, consent_grant_command, consent_revoke_command;
 extern const struct command tools_command, call_command, status_command, logs_command;
-extern const struct command audit_list_command, audit_tail_command, reset_command;
+extern const struct command audit_list_command, audit_tail_command, reset_command, doctor_command;
 
 #endif
