@@ -99,6 +99,13 @@ const checks = {
     assert.match((await finish())[1].join('\n'), /^unseen /m);
   },
 
+  async 'the longest path is on record or counted'({ engine, run, finish, docs }) {
+    const code = `process.chdir('${docs}'); fs.readFileSync('./'.repeat(2045) + 'a.txt')`;
+    assert.equal(await run(code), 'a');
+    const row = engine === 'gvisor' ? 'read /docs/a.txt 1' : 'unseen a path cannot be followed 1';
+    assert.deepEqual((await finish())[0], [row]);
+  },
+
   async 'with two calls running, neither is blamed'({ run, finish, docs, work }) {
     const first = run(`new Promise((done) => {
       globalThis.release = done;

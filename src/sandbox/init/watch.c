@@ -73,18 +73,18 @@ static bool read_link(const char *name, char *out)
     return len > 0;
 }
 
-/* Leaves `out` as it is unless `path` leads somewhere. */
-static bool find_real_path(const char *path, int flags, char *out)
+/* Leaves `subject` as it is unless `route` leads somewhere. */
+static bool find_real_path(const char *route, int flags, char *subject)
 {
-    int fd = open(path, O_PATH | (flags & O_NOFOLLOW));
+    int fd = open(route, O_PATH | (flags & O_NOFOLLOW));
     if (fd < 0)
         return false;
     char name[PROC_NAME_SIZE];
     snprintf(name, sizeof name, "/proc/thread-self/fd/%d", fd);
     struct stat status;
     /* The kernel adds this to the name of a mask, whose source is unlinked. */
-    if (read_link(name, out) && fstat(fd, &status) == 0 && status.st_nlink == 0) {
-        char *last_word = strrchr(out, ' ');
+    if (read_link(name, subject) && fstat(fd, &status) == 0 && status.st_nlink == 0) {
+        char *last_word = strrchr(subject, ' ');
         if (last_word && !strcmp(last_word, " (deleted)"))
             *last_word = '\0';
     }
@@ -126,7 +126,7 @@ static const char *within_own_proc(const char *path)
 
 static void see_path(unsigned pid, enum deed_type type, int folder, uint64_t address, int flags)
 {
-    char path[PATH_MAX], route[PATH_MAX + PROC_NAME_SIZE];
+    char path[PATH_MAX] = "", route[PATH_MAX + PROC_NAME_SIZE];
     if (!peek_path(pid, address, path))
         return;
     struct deed_message deed;
@@ -149,7 +149,11 @@ static void see_path(unsigned pid, enum deed_type type, int folder, uint64_t add
     int mode = type == DEED_EXEC ? X_OK : type == DEED_WRITE ? W_OK : R_OK;
     deed.type = (uint16_t)type;
     deed.error = (uint16_t)try_path(route, flags, mode, deed.subject);
-    report(&deed, strlen(deed.subject));
+    /* The init's route is longer than the server's, so these may be its own failures. */
+    if (deed.error == ENAMETOOLONG || deed.error == ELOOP || deed.error == EMFILE)
+        report_text(DEED_UNSEEN, "a path cannot be followed");
+    else
+        report(&deed, strlen(deed.subject));
 }
 
 static void see_open(unsigned pid, int folder, uint64_t address, int flags)
