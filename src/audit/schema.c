@@ -51,6 +51,7 @@ static const char *const steps[] = {
     "  " ISO_TIME("started.time") " AS time,\n"
     "  started.user AS user, started.client AS client, started.server AS server,\n"
     "  started.action AS engine, started.subject AS engine_version, started.content AS profile,\n"
+    "  started.action = 'host' AS unconfined,\n"
     "  " ISO_TIME("ended.time") " AS end_time,\n"
     "  CASE WHEN ended.id IS NOT NULL THEN ended.reason\n"
     "       WHEN started.id < " LATEST_START " THEN 'unknown' END AS end_reason\n"

@@ -31,6 +31,12 @@ static void print_instances(const json_t *instances)
     puts("\nSandboxes:");
     print_rows(instances, WORDS("server", "user", "client", "engine", "pid", "state", "calls",
                                 "started", "limits"));
+    for (size_t i = 0; i < json_array_size(instances); i++) {
+        if (json_is_true(json_object_get(json_array_get(instances, i), "unconfined"))) {
+            puts("Servers with the engine host run unconfined.");
+            break;
+        }
+    }
 }
 
 static void print_failures(const json_t *failures)

@@ -24,7 +24,8 @@ struct admin_live {
 
     /* The caller owns the results.
      * status: {pid, url, started, policy: {path, digest, generation, problems}, audit_problem,
-     *          instances: [{server, user, client, engine, pid, state, calls, started}],
+     *          instances: [{server, user, client, engine, unconfined, pid, state, calls, started,
+     *                       limits}],
      *          failures: [{server, user, client, reason}]}; times are by the wall clock.
      * awaited: [{user, client, server, since, access}], the consents that calls have asked for.
      * logs: [{time, user, client, text}], oldest first. */

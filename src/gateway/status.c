@@ -30,10 +30,11 @@ static json_t *describe_instance(const struct instance *instance)
                         : instance->busy                   ? "busy"
                         : link_holds_spare(instance->link) ? "spare"
                                                            : "idle";
-    return json_pack("{ss si ss sI sI ss}", "engine",
-                     link_profile(instance->link, instance->bare)->engine, "pid", instance->pid,
-                     "state", state, "calls", (json_int_t)instance->calls, "started",
-                     (json_int_t)instance->started, "limits", instance->limits);
+    const char *engine = link_profile(instance->link, instance->bare)->engine;
+    return json_pack("{ss sb si ss sI sI ss}", "engine", engine, "unconfined",
+                     !strcmp(engine, "host"), "pid", instance->pid, "state", state, "calls",
+                     (json_int_t)instance->calls, "started", (json_int_t)instance->started,
+                     "limits", instance->limits);
 }
 
 static json_t *describe_policy(const struct gateway *gateway)

@@ -17,6 +17,11 @@
 #define BUNDLE "/bundle"
 #define STATE "/tmp"
 
+/* Each build's default platform is the fastest that it has without KVM. Host sockets and named
+ * pipes are closed by default. An overlay, the default of newer builds, would open / to writing. */
+#define FLAGS "--root", STATE, "--rootless", "--ignore-cgroups", "--network=none", "--overlay2=none"
+#define COMMAND "--pod-init-config", TRACE_CONFIG, "run", "--bundle", BUNDLE, "sandbox"
+
 static const struct engine_program *runsc;
 
 static const char *prepare(const struct pins *pins, struct error *err)
@@ -51,8 +56,13 @@ static bool add_options(struct buffer *options, const struct view *view, struct 
     return true;
 }
 
-/* Each build's default platform is the fastest that it has without KVM. Host sockets and named
- * pipes are closed by default. An overlay, the default of newer builds, would open / to writing. */
+/* With directfs, gVisor's kernel changes files itself, from a mount namespace in which no mount
+ * point is busy: it could delete a hidden file. A build with no date is taken for a new one. */
+static bool has_directfs(void)
+{
+    return !strpbrk(runsc->version, "0123456789") || !engine_program_older(runsc, "20230401");
+}
+
 static bool become(struct view *view, int plan_fd, struct error *err)
 {
     view_set_user(view, (struct account){0, 0});
@@ -60,24 +70,9 @@ static bool become(struct view *view, int plan_fd, struct error *err)
     if (!add_options(&options, view, err))
         return false;
     AUTO_FREE char *program = format_text("/proc/self/fd/%d", pass_on(runsc->fd));
-    const char *const role[] = {
-        ROLE_WARDEN,
-        program,
-        "--root",
-        STATE,
-        "--rootless",
-        "--ignore-cgroups",
-        "--network=none",
-        "--overlay2=none",
-        "--pod-init-config",
-        TRACE_CONFIG,
-        "run",
-        "--bundle",
-        BUNDLE,
-        "sandbox",
-        NULL,
-    };
-    return bubblewrap_run(&options, plan_fd, role, err);
+    const char *const plain[] = {ROLE_WARDEN, program, FLAGS, COMMAND, NULL};
+    const char *const newer[] = {ROLE_WARDEN, program, FLAGS, "--directfs=false", COMMAND, NULL};
+    return bubblewrap_run(&options, plan_fd, has_directfs() ? newer : plain, err);
 }
 
 const struct engine gvisor_engine = {.name = "gvisor", .prepare = prepare, .become = become};

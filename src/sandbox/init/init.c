@@ -205,8 +205,10 @@ static void reap(int signals, pid_t server)
 
 static void obey(pid_t server)
 {
-    char order;
-    if (role == WARDEN || read(CONTROL, &order, 1) != 1) /* the launcher is gone */
+    /* The end of input means that the launcher is gone. The guest leaves that to the warden, since
+     * gVisor can report an end that is none. */
+    char order = 0;
+    if (role == WARDEN || (read(CONTROL, &order, 1) != 1 && role != GUEST))
         end_silently();
     if (order == CONTROL_TERMINATE)
         kill(role == HOST ? -server : -1, SIGTERM);
