@@ -146,6 +146,9 @@ for (const [victim, kill] of Object.entries(VICTIMS)) {
     // Their descriptors go with them.
     await waitForEnd(crowd.own);
     await crowd.gateway.kill();
+    await waitForEnd(crowd.processes);
+    // Only a launcher removes cgroups. Those of a killed one stay, empty, until the next starts.
+    if (victim === 'launcher') await crowd.site.start();
     await crowd.leavesNothing();
   });
 }
