@@ -246,7 +246,7 @@ const checks = {
     await canary.cannot('write', { path: `${folder}/pipe` }, /EACCES|EPERM/);
   },
 
-  async "a HOME lasts, and others' files and processes are out of sight"({ site, start }) {
+  async "a HOME lasts, and others' files and processes are out of sight"({ start }) {
     const { canary, gateway, as } = await start();
     await canary.can('write', { path: `${HOME}/memory`, text: 'kept' });
     await canary.can('write', { path: '/tmp/scratch' });

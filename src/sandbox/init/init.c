@@ -1,5 +1,5 @@
 /* Process 1 of a sandbox. It finishes the walls, starts the server, and says how that ended. When
- * it exits, the kernel kills everything else inside; nothing inside can stop or trace it. */
+ * it exits, the kernel kills everything else inside. plan.h names its roles in other engines. */
 #include "handover.h"
 #include "landlock.h"
 #include "plan.h"
