@@ -16,7 +16,7 @@ enum { PERIOD_US = 100000, LEAST_QUOTA_US = 1000, THOUSANDTHS = 1000, MOST_TASKS
 
 struct cgroup {
     char name[32];
-    int folders[RESOURCE_COUNT]; /* -1 without a controller */
+    int folders[RESOURCE_COUNT]; /* until the fork; -1 without a controller */
     bool born_inside;            /* of its v2 group */
 };
 
@@ -89,7 +89,7 @@ bool cgroup_make(struct limits limits, struct cgroup **out, struct error *err)
 
 /* Moving a whole process makes it wait for every CPU, often for 10 ms or more. Being born in a v2
  * group does not, and neither does a thread that moves itself through v1's `tasks`. */
-pid_t cgroup_fork(struct cgroup *cgroup)
+static pid_t fork_into(struct cgroup *cgroup)
 {
     for (enum resource i = 0; i < RESOURCE_COUNT; i++) {
         if (cgroups_version(i) != 2)
@@ -105,6 +105,20 @@ pid_t cgroup_fork(struct cgroup *cgroup)
         break;
     }
     return fork();
+}
+
+static void close_folders(struct cgroup *cgroup)
+{
+    for (enum resource i = 0; i < RESOURCE_COUNT; i++)
+        close_slot(&cgroup->folders[i]);
+}
+
+pid_t cgroup_fork(struct cgroup *cgroup)
+{
+    pid_t pid = fork_into(cgroup);
+    if (pid != 0)
+        close_folders(cgroup);
+    return pid;
 }
 
 bool cgroup_enter(const struct cgroup *cgroup, struct error *err)
@@ -146,20 +160,21 @@ uint64_t cgroup_read_counter(int fd, enum resource resource)
 
 uint64_t cgroup_breaches(const struct cgroup *cgroup, enum resource resource)
 {
-    if (cgroup->folders[resource] < 0)
+    int version = cgroups_version(resource);
+    if (!version)
         return 0;
-    AUTO_CLOSE int fd =
-        openat(cgroup->folders[resource], counter_file(resource, cgroups_version(resource)),
-               O_RDONLY | O_CLOEXEC);
+    AUTO_FREE char *path = format_text("%s/%s", cgroup->name, counter_file(resource, version));
+    AUTO_CLOSE int fd = openat(cgroups_folder(resource), path, O_RDONLY | O_CLOEXEC);
     return cgroup_read_counter(fd, resource);
 }
 
 void cgroup_free(struct cgroup **slot)
 {
     AUTO_FREE struct cgroup *cgroup = TAKE(*slot);
-    for (enum resource i = 0; cgroup && i < RESOURCE_COUNT; i++) {
-        close_slot(&cgroup->folders[i]);
+    if (!cgroup)
+        return;
+    close_folders(cgroup);
+    for (enum resource i = 0; i < RESOURCE_COUNT; i++)
         if (cgroups_version(i) && !is_repeat(i))
             cgroup_remove(cgroups_folder(i), cgroup->name);
-    }
 }

@@ -2,6 +2,7 @@
 
 #include "sandbox/cgroup.h"
 
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
 #define GIB (1024 * MIB)
@@ -18,13 +19,13 @@ static const char *const resource_names[RESOURCE_COUNT] = {"memory", "processes"
 static const struct engine_traits {
     const char *name;
     size_t memory;
-    unsigned tasks, tasks_per_process;
+    unsigned tasks, tasks_per_process, tasks_per_core;
     bool limits_data;
     bool counts_tasks; /* apart from the user's other processes */
 } engine_traits[] = {
-    {"namespace", 4 * MIB, 3, 1, true, true}, /* bubblewrap, and the init's two threads */
-    {"gvisor", 128 * MIB, 128, 4, false, false},
-    {NULL, 4 * MIB, 1, 1, true, false}, /* host */
+    {"namespace", 4 * MIB, 3, 1, 0, true, true},   /* bubblewrap, and the init's two threads */
+    {"gvisor", 128 * MIB, 192, 8, 4, false, true}, /* about 90 at rest, and 6 for a process */
+    {NULL, 4 * MIB, 1, 1, 0, true, false},         /* host */
 };
 
 static const struct engine_traits *traits_of(const char *engine)
@@ -161,6 +162,8 @@ bool allowance_make(struct allowance *out, const char *engine, struct limits sta
     struct limits whole = out->limits;
     whole.memory += traits->memory;
     whole.processes = whole.processes * traits->tasks_per_process + traits->tasks;
+    if (traits->tasks_per_core)
+        whole.processes += traits->tasks_per_core * (unsigned)get_nprocs();
     return cgroup_make(whole, &out->cgroup, err);
 }
 

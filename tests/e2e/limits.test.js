@@ -202,6 +202,13 @@ test('without cgroups', { skip: NEEDS_ROOT }, async (t) => {
     assert.equal(limits, 'memory 4G a process (rlimit), processes 1024 (rlimit), cpu unlimited, tmp 512M');
   });
 
+  await t.test('gVisor is given an rlimit on processes', { skip: !ENGINES.includes('gvisor') && 'it is left out' }, async () => {
+    const other = createSite(t, { user: 'ordinary' });
+    const policy = hogPolicy(other, 'gvisor', { plain: {} });
+    const agent = await (await other.start(policy)).raw(await other.token('agent'));
+    assert.equal(textOf(await agent.call('plain__task_limit', { n: 0 })), '1024');
+  });
+
   await t.test('/tmp still has its size', async () => {
     assert.equal((await fails('tight__tmp', 8, /^\d/)).amount, 2);
   });

@@ -114,6 +114,16 @@ static void lower_limit(__rlimit_resource_t resource, const char *text)
     require(!most || setrlimit(resource, &(struct rlimit){most, most}) == 0, "set its limits");
 }
 
+/* A busy launcher's numbers lie above the server's limit, where posix_spawn refuses them. */
+static void renumber_stdio(int *stdio)
+{
+    for (int i = 0; i < STDIO_COUNT; i++) {
+        int low = fcntl(stdio[i], F_DUPFD_CLOEXEC, STDIO_COUNT);
+        require(low >= 0 && close(stdio[i]) == 0, "pass on stdio");
+        stdio[i] = low;
+    }
+}
+
 static void set_limits(const struct plan *plan)
 {
     lower_limit(RLIMIT_DATA, *plan->data_limit);
@@ -311,6 +321,7 @@ int main(int argc, char **argv)
         supervise(&plan, runsc, &children);
     }
 
+    renumber_stdio(plan.descriptors.stdio);
     set_limits(&plan);
     require(role != PLAIN || !*plan.reports ||
                 watch_start(to_descriptor(*plan.reports), *plan.program),
