@@ -85,7 +85,9 @@ static void send_message(struct transport *transport, const struct outgoing *mes
 {
     (void)query;
     struct sandboxed *self = (struct sandboxed *)transport;
-    activity_catch_up(self->activity);
+    /* Once a turn is enough: nothing is written until its end. */
+    if (!evtimer_pending(self->write_timer, NULL))
+        activity_catch_up(self->activity);
     activity_follow(self->activity, transport->instance);
     outgoing_enqueue(message, self->queue);
     evbuffer_add(self->queue, "\n", 1);

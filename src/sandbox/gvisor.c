@@ -18,8 +18,11 @@
 #define STATE "/tmp"
 
 /* Each build's default platform is the fastest that it has without KVM. Host sockets and named
- * pipes are closed by default. An overlay, the default of newer builds, would open / to writing. */
-#define FLAGS "--root", STATE, "--rootless", "--ignore-cgroups", "--network=none", "--overlay2=none"
+ * pipes are closed by default. An overlay, the default of newer builds, would open / to writing.
+ * Files are not cached, since the host may change those of a grant. */
+#define FLAGS                                                                                      \
+    "--root", STATE, "--rootless", "--ignore-cgroups", "--network=none", "--overlay2=none",        \
+        "--file-access=shared"
 #define COMMAND "--pod-init-config", TRACE_CONFIG, "run", "--bundle", BUNDLE, "sandbox"
 
 static const struct engine_program *runsc;

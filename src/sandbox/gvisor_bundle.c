@@ -5,12 +5,19 @@
 
 #include <jansson.h>
 
-/* The host's kernel enforces each mount already. gVisor has to know of them too, or it would
- * cache the files of a grant as if nothing else could change them. A mask
- * shows through the grant around it. */
+/* The host's kernel enforces every mount, and each one that gVisor is told of costs milliseconds.
+ * So the system's files and HOME are served as part of the root. gVisor has to know of the others:
+ * it would cover /tmp and /dev with its own, and not report a chmod that the host has refused. */
+static bool is_part_of_root(const struct mount *mount)
+{
+    if (mount->fd < 0)
+        return mount->kind != MOUNT_SCRATCH || strcmp(mount->path, SANDBOX_HOME) == 0;
+    return mount->of_system || strcmp(mount->path, SANDBOX_HOME) == 0;
+}
+
 static bool add_mount(json_t *mounts, const struct mount *mount, struct error *err)
 {
-    if (mount->fd < 0 && mount->kind != MOUNT_SCRATCH)
+    if (is_part_of_root(mount))
         return true;
     bool writable = mount->kind == MOUNT_WRITE || mount->kind == MOUNT_SCRATCH;
     json_t *entry =

@@ -17,7 +17,7 @@ static bool add_host_path(struct view *view, const char *path, struct error *err
     if (!view_walk(view, path, LINKS_SHOWN, &place, err))
         return error_wrap(err, "cannot mount %s", path);
     if (place.fd >= 0 && !view_shows(view, str_from(place.path)))
-        view_add_place(view, MOUNT_READ, &place);
+        view_add_place(view, MOUNT_READ, &place)->of_system = true;
     return true;
 }
 

@@ -27,7 +27,7 @@ struct mount {
     char *text;  /* LINK: its target; TEXT: its content */
     int fd;      /* READ, WRITE: the source; else -1 */
     bool folder; /* READ, WRITE, MASK */
-    bool granted;
+    bool granted, of_system;
     struct account owner; /* if granted: whose rights the sandbox has there, under root */
 };
 

@@ -13,6 +13,7 @@
 #include <linux/openat2.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -245,6 +246,26 @@ static _Noreturn void supervise(const struct plan *plan, pid_t server, const sig
     }
 }
 
+static bool map_id(const char *file, unsigned outside)
+{
+    return dprintf(open(file, O_WRONLY | O_CLOEXEC), "0 %u 1", outside) > 0;
+}
+
+/* Rootless runsc would make these namespaces itself, and then load its large program once more. */
+static _Noreturn void become_runsc(char *const *command)
+{
+    unsigned uid = geteuid(), gid = getegid();
+    sigset_t none;
+    sigemptyset(&none);
+    require(sigprocmask(SIG_SETMASK, &none, NULL) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0 &&
+                unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 &&
+                dprintf(open("/proc/self/setgroups", O_WRONLY | O_CLOEXEC), "deny") > 0 &&
+                map_id("/proc/self/uid_map", uid) && map_id("/proc/self/gid_map", gid),
+            "make a user namespace for runsc");
+    execve(*command, command, (char *[]){NULL});
+    end("the sandbox cannot run runsc: %s", strerror(errno));
+}
+
 static pid_t start_runsc(const struct plan *plan, char *const *command)
 {
     require(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0, "turn off core dumps");
@@ -255,12 +276,10 @@ static pid_t start_runsc(const struct plan *plan, char *const *command)
     int socket = handover_send(plan->descriptors);
     require(socket >= 0 && dup2(socket, STDIN_FILENO) == 0, "pass on stdio");
 
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    pid_t runsc;
-    errno = posix_spawn(&runsc, *command, NULL, &attributes, command, (char *[]){NULL});
-    require(!errno, "run runsc");
+    pid_t runsc = fork();
+    require(runsc >= 0, "run runsc");
+    if (runsc == 0)
+        become_runsc(command);
     return runsc;
 }
 
