@@ -13,17 +13,12 @@
 #include "launcher/privilege.h"
 #include "policy/url.h"
 
-#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
 enum { EXIT_BAD_POLICY = 2 };
-
-/* Large buffers are reused while there is traffic, and handed back when it stops. */
-#define REUSED_MEMORY (32 * MIB)
-#define TRIM_EVERY (5 * SECOND)
 
 /* For remote servers to hear that their sessions have ended. */
 #define FAREWELL_PATIENCE SECOND
@@ -35,7 +30,7 @@ struct run {
     struct launcher_event first_policy;
     struct admin_live hooks;
     struct admin_socket *admin_socket;
-    struct event *events[5];
+    struct event *events[4];
 };
 
 static void stop(ON_EVENT(context))
@@ -51,12 +46,6 @@ static void ask_for_reload(ON_EVENT(context))
 static void review_tokens(ON_EVENT(gateway))
 {
     principals_review(gateway, false);
-}
-
-static void trim_memory(ON_EVENT(unused))
-{
-    (void)unused;
-    malloc_trim(0);
 }
 
 static void hear_launcher(ON_EVENT(context))
@@ -139,8 +128,6 @@ static int own_port(const struct gateway *gateway)
 static bool start_loop(struct run *run, struct error *err)
 {
     struct gateway *gateway = &run->gateway;
-    mallopt(M_MMAP_THRESHOLD, (int)REUSED_MEMORY);
-    mallopt(M_TRIM_THRESHOLD, (int)REUSED_MEMORY);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     event_set_mem_functions(allocate_for_libevent, reallocate_for_libevent, free);
@@ -154,10 +141,8 @@ static bool start_loop(struct run *run, struct error *err)
     run->events[2] = evsignal_new(loop, SIGHUP, ask_for_reload, gateway);
     run->events[3] = event_new(loop, launcher_fd(gateway->launcher), EV_READ | EV_PERSIST,
                                hear_launcher, gateway);
-    for (size_t i = 0; i < 4; i++)
+    for (size_t i = 0; i < ARRAY_LEN(run->events); i++)
         event_add(run->events[i], NULL);
-    run->events[4] = event_new(loop, -1, EV_PERSIST, trim_memory, NULL);
-    timer_start(run->events[4], TRIM_EVERY);
     return true;
 }
 

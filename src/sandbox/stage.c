@@ -88,19 +88,26 @@ static bool attach(const struct mount *mount)
     return made == 0 && move_mount(mount->fd, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH) == 0;
 }
 
+/* Anyone can walk to the system's files, and bubblewrap reads the whole mount table for each bind.
+ */
+static bool needs_staging(const struct mount *mount)
+{
+    return mount->fd >= 0 && !mount->of_system;
+}
+
 bool view_stage(struct view *view, struct account account, struct error *err)
 {
     AUTO_FREE struct mount **list = view_list(view);
     CLEANUP(id_map_close) struct id_map map = {.fd = -1};
     for (struct mount **next = list; *next; next++)
-        if ((*next)->fd >= 0 && !copy_source(*next, &map, account, err))
+        if (needs_staging(*next) && !copy_source(*next, &map, account, err))
             return error_wrap(err, "cannot mount %s", (*next)->path);
 
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
         mount("stage", STAGE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0)
         return error_errno(err, "cannot make a mount namespace");
     for (struct mount **next = list; *next; next++)
-        if ((*next)->fd >= 0 && !attach(*next))
+        if (needs_staging(*next) && !attach(*next))
             return error_errno(err, "cannot mount %s", (*next)->path);
     return true;
 }
