@@ -4,7 +4,6 @@
 #include "base/text.h"
 
 #include <locale.h>
-#include <openssl/crypto.h>
 #include <pthread.h>
 #include <wctype.h>
 
@@ -102,10 +101,8 @@ static struct str inside_quotes(struct str value)
 
 static uint32_t read_hex4(const char *digits)
 {
-    uint32_t unit = 0;
-    for (int i = 0; i < 4; i++)
-        unit = unit << 4 | (uint32_t)OPENSSL_hexchar2int((unsigned char)digits[i]);
-    return unit;
+    char text[5] = {digits[0], digits[1], digits[2], digits[3]};
+    return (uint32_t)strtoul(text, NULL, 16);
 }
 
 static char unescape(char letter)

@@ -5,6 +5,8 @@
 #include "sandbox/filter.h"
 #include "sandbox/init/image.h"
 
+#include <sys/mman.h>
+
 /* Made once. Every sandbox shares the init's pages. */
 static struct {
     const struct engine_program *bwrap;
@@ -12,12 +14,21 @@ static struct {
     struct buffer filter;
 } kept = {.init = -1};
 
+static bool keep_init(struct error *err)
+{
+    if (!sealed_file("postern-init", (struct str){init_image, init_image_size}, &kept.init, err))
+        return false;
+    /* The copy is what runs, so the original need not stay mapped in every process forked from
+     * here. */
+    size_t page = (size_t)getpagesize(), lead = page - (uintptr_t)init_image % page;
+    madvise((char *)init_image + lead, (init_image_size - lead) / page * page, MADV_DONTNEED);
+    return true;
+}
+
 const char *bubblewrap_prepare(struct pin pin, struct error *err)
 {
-    struct str image = {init_image, init_image_size};
     kept.bwrap = engine_program_find("namespace", pin, err);
-    bool ready = kept.bwrap &&
-                 (kept.init >= 0 || sealed_file("postern-init", image, &kept.init, err)) &&
+    bool ready = kept.bwrap && (kept.init >= 0 || keep_init(err)) &&
                  (kept.filter.len > 0 || filter_for_servers(&kept.filter, err));
     return ready ? kept.bwrap->version : NULL;
 }
