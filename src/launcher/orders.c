@@ -118,6 +118,7 @@ static bool spawn(struct service *service, const struct order *order)
     } else {
         struct job *job = NEW(struct job);
         *job = (struct job){.id = order->id, .sandbox = sandbox};
+        memcpy(job->server, order->server, sizeof job->server);
         LIST_INSERT_HEAD(&service->jobs, job, link);
         service->job_count++;
     }

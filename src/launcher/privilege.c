@@ -1,5 +1,6 @@
 #include "launcher/privilege.h"
 
+#include "base/memory.h"
 #include "sandbox/account.h"
 #include "sandbox/filter.h"
 
@@ -7,6 +8,36 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+
+/* Checks every step of the way, and the way to where each symlink ends. */
+static bool check_steps(const char *path, struct account gateway, struct error *err)
+{
+    AUTO_FREE char *step = format_text("%s/", path);
+    for (char *slash = step; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        struct stat status;
+        if (lstat(step, &status) < 0)
+            return error_errno(err, "cannot examine %s", step);
+        if (status.st_uid == gateway.uid ||
+            (status.st_gid == gateway.gid && (status.st_mode & S_IWGRP)))
+            return error_set(err, "the gateway's user, uid %u, can change %s", gateway.uid, step);
+        if (!S_ISLNK(status.st_mode))
+            continue;
+        AUTO_FREE char *real = realpath(step, NULL);
+        if (!real)
+            return error_errno(err, "cannot follow %s", step);
+        if (!check_steps(real, gateway, err))
+            return false;
+    }
+    return true;
+}
+
+bool privilege_trust_path(const char *path, struct error *err)
+{
+    struct accounts accounts;
+    return geteuid() != 0 ||
+           (accounts_find(&accounts, err) && check_steps(path, accounts.gateway, err));
+}
 
 bool privilege_drop(struct error *err)
 {

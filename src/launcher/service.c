@@ -88,6 +88,11 @@ static void finish(struct service *service, struct job *job)
 {
     AUTO_BUFFER struct buffer why = {0};
     sandbox_explain(job->sandbox, &why);
+    struct str detail = sandbox_detail(job->sandbox);
+    if (detail.len > 0) {
+        log_line("server \"%s\": %s: %.*s", job->server, buffer_text(&why), STR_ARG(detail));
+        buffer_add(&why, STR("; the gateway's log has more"));
+    }
     notify_ended(service, job->id, buffer_text(&why), false);
     LIST_REMOVE(job, link);
     service->job_count--;

@@ -31,6 +31,7 @@ struct policy_source {
 struct job {
     LIST_ENTRY(job) link;
     uint64_t id;
+    char server[NAME_SIZE];
     struct sandbox *sandbox;
     int64_t terminate_at, kill_at; /* 0 if not due */
 };

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "launcher/limits.h"
+#include "launcher/privilege.h"
 #include "policy/rule.h"
 #include "sandbox/descriptor.h"
 
@@ -116,6 +117,18 @@ static bool read_certificates(const struct policy *policy, struct buffer *out,
     return good;
 }
 
+/* Under root, whoever writes the policy can grant itself any file. */
+static bool check_author(const char *path, struct buffer *problems)
+{
+    struct error err;
+    if (privilege_trust_path(path, &err))
+        return true;
+    error_wrap(&err, "the policy must be out of the gateway's reach");
+    text_add_visible(problems, str_from(err.message));
+    buffer_add_byte(problems, '\n');
+    return false;
+}
+
 static void send_parts(struct channel *channel, const struct notice *notice,
                        const struct str parts[POLICY_FILES])
 {
@@ -137,6 +150,8 @@ static void load(struct policy_source *source, struct channel *channel, bool onl
     AUTO_BUFFER struct buffer text = {0}, certificate = {0}, key = {0}, problems = {0};
     struct file_version before = version_of(source->origin->policy_path);
     struct policy *policy = config_load(source->origin, &text, &problems);
+    if (policy && !check_author(source->origin->policy_path, &problems))
+        policy_release(&policy);
     if (policy) {
         policy_release(&source->latest);
         source->latest = policy;

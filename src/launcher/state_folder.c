@@ -49,7 +49,7 @@ static bool give_file(int fd, const char *name, const void *context)
            fchownat(file, "", owner->uid, owner->gid, AT_EMPTY_PATH) == 0;
 }
 
-static bool make_private(int fd, struct account owner, struct error *err)
+static bool make_private(int fd, const char *path, struct account owner, struct error *err)
 {
     struct stat status;
     if (fstat(fd, &status) < 0)
@@ -63,6 +63,9 @@ static bool make_private(int fd, struct account owner, struct error *err)
     /* Root may have made it, restored it, or used it before the system had a `postern` user. */
     if (!owned && (geteuid() != 0 || (status.st_uid != 0 && status.st_uid != SPARE_GATEWAY_ID)))
         return error_set(err, "it belongs to uid %u; run Postern as that user", status.st_uid);
+    /* Through a symlink, the gateway could be handed any empty folder, such as /etc/cron.d. */
+    if (!owned && status.st_uid == 0 && !privilege_trust_path(path, err))
+        return fstat(fd, &status) == 0 && status.st_uid == owner.uid; /* by another command */
     if (!is_empty_or_state(fd))
         return error_set(err, "it holds other files; name an empty or a new folder");
     if (fchmod(fd, S_IRWXU) < 0 ||
@@ -79,7 +82,7 @@ bool state_folder_open(const char *path, bool create, int *fd, struct error *err
     AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return error_errno(err, "cannot open the state folder %s", path);
-    if (!make_private(folder, accounts.gateway, err))
+    if (!make_private(folder, path, accounts.gateway, err))
         return error_wrap(err, "cannot use %s as the state folder", path);
     *fd = TAKE_FD(folder);
     return true;

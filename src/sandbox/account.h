@@ -26,7 +26,7 @@ MUST_CHECK bool accounts_find(struct accounts *out, struct error *err);
  * into them, and use their grants with the owners' rights. */
 MUST_CHECK bool account_for_host(struct account *out, struct error *err);
 
-/* Under root, gives up root for good. Otherwise does nothing. */
+/* Gives up every capability for good, and under root becomes `account`. */
 MUST_CHECK bool account_become(struct account account, struct error *err);
 
 #endif

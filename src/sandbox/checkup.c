@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "sandbox/cgroup.h"
 #include "sandbox/sandbox.h"
 #include "sandbox/wipe.h"
@@ -178,6 +179,10 @@ static bool hear_canary(struct sandbox *sandbox, bool held[WALL_COUNT], struct e
     struct str complaint = str_trim(buffer_str(&said));
     AUTO_BUFFER struct buffer end = {0};
     sandbox_explain(sandbox, &end);
+    if (sandbox_detail(sandbox).len > 0) {
+        buffer_add(&end, STR(": "));
+        text_add_visible(&end, sandbox_detail(sandbox));
+    }
     return error_set(err, "%s%s%.*s", buffer_text(&end), complaint.len ? ": " : "",
                      STR_ARG(complaint));
 }

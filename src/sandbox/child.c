@@ -110,25 +110,30 @@ static bool make_view(struct view *view, const struct engine *engine,
     return view_build(view, spec, err) && (geteuid() != 0 || view_stage(view, spec->account, err));
 }
 
-static bool run(const struct engine *engine, const struct sandbox_spec *spec,
-                const struct allowance *allowance, const struct child_ends *ends, struct error *err)
+static bool run(const struct engine *engine, const struct sandbox_spec *spec, struct view *view,
+                const struct child_ends *ends, struct error *err)
 {
-    CLEANUP(view_free) struct view view = {.allowance = allowance};
     AUTO_CLOSE int plan = -1;
-    if (!allowance_enter(allowance, err) || !detach(ends->control, err) ||
-        !make_view(&view, engine, spec, err) || !account_become(spec->account, err) ||
-        !check_rights(&view, err) || !write_plan(&view, spec, ends, &plan, err))
+    if (!allowance_enter(view->allowance, err) || !detach(ends->control, err) ||
+        !make_view(view, engine, spec, err) || !account_become(spec->account, err) ||
+        !check_rights(view, err) || !write_plan(view, spec, ends, &plan, err))
         return false;
     prctl(PR_SET_PDEATHSIG, 0); /* from here on, the control socket is the lifeline */
-    return engine->become(&view, plan, err);
+    return engine->become(view, plan, err);
 }
 
 void child_run(const struct engine *engine, const struct sandbox_spec *spec,
                const struct allowance *allowance, const struct child_ends *ends, pid_t launcher)
 {
     struct error err = {0};
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == launcher &&
-        !run(engine, spec, allowance, ends, &err))
-        dprintf(ends->control, "%s", err.message);
+    struct view view = {.allowance = allowance};
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher ||
+        run(engine, spec, &view, ends, &err))
+        _exit(EXIT_FAILURE);
+    if (view.has_foreign_names)
+        dprintf(ends->control, "%cits sandbox cannot be made%c%s", CONTROL_REASON, CONTROL_DETAIL,
+                err.message);
+    else
+        dprintf(ends->control, "%c%s", CONTROL_REASON, err.message);
     _exit(EXIT_FAILURE);
 }

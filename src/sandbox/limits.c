@@ -85,13 +85,19 @@ static size_t amount_of(struct limits limits, enum resource resource)
     return (size_t[]){limits.memory, limits.processes, limits.cpu}[resource];
 }
 
-bool limits_check(struct limits stated, struct error *err)
+/* The obstacle says what an admin should run, so it is never for an agent. */
+static bool check_stated(struct limits stated, bool for_admin, struct error *err)
 {
     for (enum resource i = 0; i < RESOURCE_COUNT; i++)
         if (amount_of(stated, i) && !cgroups_version(i))
             return error_set(err, "limits.%s cannot be enforced: %s", resource_names[i],
-                             cgroups_obstacle(i));
+                             for_admin ? cgroups_obstacle(i) : "the gateway has no cgroup for it");
     return true;
+}
+
+bool limits_check(struct limits stated, struct error *err)
+{
+    return check_stated(stated, true, err);
 }
 
 static void add_size(struct buffer *out, size_t bytes)
@@ -144,7 +150,7 @@ static void summarize(struct allowance *allowance, const struct engine_traits *t
 bool allowance_make(struct allowance *out, const char *engine, struct limits stated,
                     struct error *err)
 {
-    if (!limits_check(stated, err))
+    if (!check_stated(stated, false, err))
         return false;
     const struct engine_traits *traits = traits_of(engine);
     out->limits = stated;

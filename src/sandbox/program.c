@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 
+#include <elf.h>
 #include <fcntl.h>
 
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -46,12 +47,21 @@ static const char *env_command(char **rest)
     return word;
 }
 
-/* Sets `out` to the interpreter's path, or leaves it NULL. */
-static bool find_interpreter(struct view *view, const char *path, char **out, struct error *err)
+/* Leaves `start` empty if the file cannot be read. */
+static void read_start(const struct place *place, char start[MAX_FIRST_LINE])
 {
-    char line[MAX_FIRST_LINE] = "", *rest;
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0 || read(fd, line, sizeof line - 1) < 2 || strncmp(line, "#!", 2) != 0)
+    AUTO_FREE char *held = format_text("/proc/self/fd/%d", place->fd);
+    AUTO_CLOSE int fd = open(held, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? 0 : read(fd, start, MAX_FIRST_LINE - 1);
+    start[got > 0 ? got : 0] = '\0';
+}
+
+/* Sets `out` to the interpreter's path, or leaves it NULL. */
+static bool find_interpreter(struct view *view, const char *path, char *line, char **out,
+                             struct error *err)
+{
+    char *rest;
+    if (strncmp(line, "#!", 2) != 0)
         return true;
     line[strcspn(line, "\n")] = '\0';
     if (strchr(line, '\r'))
@@ -69,7 +79,20 @@ static bool find_interpreter(struct view *view, const char *path, char **out, st
     return true;
 }
 
-static bool show_file(struct view *view, const char *path, char **interpreter, struct error *err)
+/* The server wrote its own #! line, which must not get it a grant on a file of its choice. */
+static bool check_interpreter(const struct view *view, const struct place *place, const char *start,
+                              struct error *err)
+{
+    if (view_distrusts(view, place->path))
+        return error_set(err, "the interpreter %s is in a write grant", place->path);
+    bool compiled = (place->status.st_mode & S_IXUSR) && !strncmp(start, ELFMAG, SELFMAG);
+    return compiled || view->unconfined || view_shows(view, str_from(place->path)) ||
+           error_set(err, "the interpreter %s is no compiled program, so it needs a read grant",
+                     place->path);
+}
+
+static bool show_file(struct view *view, const char *path, bool interprets, char **interpreter,
+                      struct error *err)
 {
     PLACE(place);
     if (!view_walk(view, path, LINKS_SHOWN, &place, err))
@@ -78,9 +101,13 @@ static bool show_file(struct view *view, const char *path, char **interpreter, s
         return error_set(err, "command not found: %s", path);
     if (!S_ISREG(place.status.st_mode))
         return error_set(err, "cannot run %s: it is not a file", path);
+    char start[MAX_FIRST_LINE];
+    read_start(&place, start);
+    if (interprets && !check_interpreter(view, &place, start, err))
+        return false;
     if (!view_shows(view, str_from(place.path)))
         view_grant(view, MOUNT_READ, &place);
-    return find_interpreter(view, place.path, interpreter, err);
+    return find_interpreter(view, place.path, start, interpreter, err);
 }
 
 bool view_add_program(struct view *view, const char *command, struct error *err)
@@ -93,8 +120,10 @@ bool view_add_program(struct view *view, const char *command, struct error *err)
     AUTO_FREE char *next = copy_text(str_from(view->program));
     for (int i = 0; next && i <= MAX_INTERPRETERS; i++) {
         AUTO_FREE char *path = TAKE(next);
-        if (!show_file(view, path, &next, err))
+        if (!show_file(view, path, i > 0, &next, err)) {
+            view->has_foreign_names = i > 0;
             return false;
+        }
     }
     buffer_add(&view->search_path, STR(SYSTEM_PATH));
     buffer_text(&view->search_path);

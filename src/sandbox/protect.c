@@ -13,7 +13,7 @@ struct rules {
 };
 
 static const struct rules workspace_rules = {
-    (const char *const[]){/* A .git that is a file says where the hooks and the config are. */
+    (const char *const[]){/* Git. */
                           ".git", ".gitconfig", ".githooks", ".husky",
                           /* Agents and editors. */
                           ".mcp.json", ".claude", ".claude.json", "claude_desktop_config.json",
@@ -25,7 +25,7 @@ static const struct rules workspace_rules = {
     (const char *const[]){".", "..", "node_modules", "site-packages", NULL},
 };
 
-/* Inside a folder whose name ends in .git, these are protected as well. */
+/* Inside a git folder that is granted by name, these are protected as well. */
 static const struct rules git_rules = {
     (const char *const[]){"hooks", "config", "config.worktree", "commondir", NULL},
     (const char *const[]){".", "..", "objects", "refs", "logs", "lfs", NULL},
@@ -44,9 +44,14 @@ static bool listed(const char *const *names, const char *name)
     return *names;
 }
 
-static const struct rules *rules_inside(const struct scan *scan, const struct rules *outside)
+/* A repository is protected whole. One new file in it, such as commondir, would lead git to other
+ * hooks and settings; so would a broken HEAD, or a submodule added to the index. */
+static bool is_bare_repository(int parent, const char *name)
 {
-    return str_ends_with(buffer_str(&scan->path), STR(".git")) ? &git_rules : outside;
+    if (!str_ends_with(str_from(name), STR(".git")))
+        return false;
+    AUTO_FREE char *head = format_text("%s/HEAD", name);
+    return faccessat(parent, head, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static bool protect(struct scan *scan, struct error *err)
@@ -105,18 +110,18 @@ static bool search(struct scan *scan, int parent, const char *name, const struct
     for (const struct dirent *entry; (entry = readdir(folder));) {
         bool enter = is_folder(folder, entry);
         bool guard = listed(rules->protected, entry->d_name) ||
-                     listed(workspace_rules.protected, entry->d_name);
+                     listed(workspace_rules.protected, entry->d_name) ||
+                     (enter && is_bare_repository(fd, entry->d_name));
         if ((!enter && !guard) || listed(rules->skipped, entry->d_name))
             continue;
         scan->path.len = len;
         buffer_printf(&scan->path, "/%s", entry->d_name);
         if (map_get(&scan->view->mounts, buffer_str(&scan->path))) /* hidden, or granted by name */
             continue;
-        if (guard && !(enter && !strcmp(entry->d_name, ".git"))) {
+        if (guard) {
             if (!protect(scan, err))
                 return false;
-        } else if (depth < MAX_DEPTH &&
-                   !search(scan, fd, entry->d_name, rules_inside(scan, rules), depth + 1, err)) {
+        } else if (depth < MAX_DEPTH && !search(scan, fd, entry->d_name, rules, depth + 1, err)) {
             return false;
         }
     }
@@ -132,7 +137,9 @@ bool view_protect(struct view *view, struct error *err)
             continue;
         struct scan scan = {.view = view, .owner = grant->owner};
         buffer_add(&scan.path, str_from(grant->path));
-        bool done = search(&scan, grant->fd, ".", rules_inside(&scan, &workspace_rules), 0, err);
+        bool is_git = str_ends_with(str_from(grant->path), STR(".git"));
+        view->has_foreign_names = true;
+        bool done = search(&scan, grant->fd, ".", is_git ? &git_rules : &workspace_rules, 0, err);
         buffer_free(&scan.path);
         if (!done)
             return false;

@@ -108,10 +108,13 @@ void sandbox_listen(struct sandbox *sandbox)
     char bytes[MAX_REPORT];
     ssize_t got = recv(sandbox->control, bytes, sizeof bytes, MSG_DONTWAIT);
     for (ssize_t i = 0; i < got; i++) {
+        struct buffer *words = sandbox->in_reason ? &sandbox->reason : &sandbox->detail;
         if (bytes[i] == CONTROL_STARTED)
             sandbox->started = true;
-        else if (sandbox->report.len < MAX_REPORT)
-            buffer_add_byte(&sandbox->report, bytes[i]);
+        else if (bytes[i] == CONTROL_REASON || bytes[i] == CONTROL_DETAIL)
+            sandbox->in_reason = bytes[i] == CONTROL_REASON && sandbox->reason.len == 0;
+        else if (words->len < MAX_REPORT)
+            buffer_add_byte(words, bytes[i]);
     }
     if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) {
         kill_group(sandbox);
@@ -160,13 +163,17 @@ static bool lacks_user_namespaces(struct str report)
             str_contains(report, STR("RTM_NEWADDR")));
 }
 
+struct str sandbox_detail(const struct sandbox *sandbox)
+{
+    return str_trim(buffer_str(&sandbox->detail));
+}
+
 void sandbox_explain(const struct sandbox *sandbox, struct buffer *out)
 {
-    struct str report = str_trim(buffer_str(&sandbox->report));
-    if (lacks_user_namespaces(report))
-        buffer_add(out, STR("user namespaces are unavailable: "));
-    if (report.len > 0)
-        text_add_visible(out, report);
+    if (sandbox->reason.len > 0)
+        text_add_visible(out, buffer_str(&sandbox->reason));
+    else if (lacks_user_namespaces(sandbox_detail(sandbox)))
+        buffer_add(out, STR("user namespaces are unavailable"));
     else if (sandbox->killed)
         buffer_add(out, STR("killed by the gateway"));
     else if (WIFSIGNALED(sandbox->leader_status))
@@ -186,6 +193,7 @@ void sandbox_free(struct sandbox **slot)
     close_slot(&sandbox->errors);
     close_slot(&sandbox->reports);
     close_slot(&sandbox->control);
-    buffer_free(&sandbox->report);
+    buffer_free(&sandbox->reason);
+    buffer_free(&sandbox->detail);
     allowance_free(&sandbox->allowance);
 }

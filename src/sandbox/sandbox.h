@@ -44,8 +44,8 @@ struct sandbox {
     struct allowance allowance;
 
     /* Private. */
-    struct buffer report;
-    bool unconfined, killed, leader_reaped;
+    struct buffer reason, detail;
+    bool in_reason, unconfined, killed, leader_reaped;
     int leader_status;
 };
 
@@ -65,8 +65,12 @@ void sandbox_kill(struct sandbox *sandbox);
 /* Whether its last process is gone. Ask again after sandbox_listen, and after SIGCHLD. */
 bool sandbox_reap(struct sandbox *sandbox);
 
-/* Appends why a sandbox that is gone ended, such as "exited with status 3". */
+/* Appends why a sandbox that is gone ended, such as "exited with status 3". A server has
+ * no say in those words, so they can go to an agent. */
 void sandbox_explain(const struct sandbox *sandbox, struct buffer *out);
+
+/* What else was said of its end, often nothing. It is for admins only, and any bytes. */
+struct str sandbox_detail(const struct sandbox *sandbox);
 
 void sandbox_free(struct sandbox **slot);
 

@@ -179,6 +179,7 @@ bool view_build_unconfined(struct view *view, const struct sandbox_spec *spec, s
     const char *home = spec->account.uid == geteuid() ? getenv("HOME") : NULL;
     const struct passwd *user = home ? NULL : getpwuid(spec->account.uid);
     view->home = copy_text(str_from(home ? home : user ? user->pw_dir : "/nonexistent"));
+    view->unconfined = true;
     distrust_all(view, spec->writable);
     return view_add_program(view, spec->command, err);
 }

@@ -35,6 +35,8 @@ struct view {
     struct map mounts;   /* by path, so that a folder comes before what is in it */
     struct map guarded;  /* paths for the init to watch; a set */
     struct map writable; /* real paths in which a symlink may be a trap; a set */
+    bool unconfined;
+    bool has_foreign_names; /* an error may now hold a name that a server chose */
     char *program, *home;
     struct buffer search_path; /* the server's PATH */
     const struct allowance *allowance;
@@ -76,6 +78,9 @@ MUST_CHECK bool view_walk(struct view *view, const char *path, enum links links,
 /* The same, but the file has to exist. */
 MUST_CHECK bool view_find(struct view *view, const char *path, enum links links, struct place *out,
                           struct error *err);
+
+/* Whether some sandbox may change what is at this real path. */
+bool view_distrusts(const struct view *view, const char *path);
 
 /* Whether `path` is `folder` or lies beneath it. */
 bool path_within(const char *path, const char *folder);

@@ -12,12 +12,12 @@ void place_close(struct place *place)
     close_slot(&place->fd);
 }
 
-static bool in_writable(const struct view *view, const char *path)
+bool view_distrusts(const struct view *view, const char *path)
 {
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));)
         if (map_get(&view->writable, (struct str){path, (size_t)(slash - path)}))
             return true;
-    return false;
+    return map_get(&view->writable, str_from(path));
 }
 
 /* Once something is missing, only the path moves on. The root's path is empty here. */
@@ -55,7 +55,7 @@ static bool go_to_root(struct place *place, struct error *err)
 static bool follow(struct view *view, enum links links, struct place *place, int *parent,
                    char target[PATH_MAX], struct error *err)
 {
-    if (in_writable(view, place->path))
+    if (view_distrusts(view, place->path))
         return error_set(err, "%s is a symbolic link in a folder that a server may write",
                          place->path);
     ssize_t len = readlinkat(place->fd, "", target, PATH_MAX - 1);

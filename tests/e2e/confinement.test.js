@@ -188,27 +188,51 @@ const checks = {
       '.git/config',
       '.git/modules/lib/config',
       'lib/.git',
+      'mirror.git/HEAD',
       '.mcp.json',
       '.vscode/mcp.json',
       'nested/repository/.git/hooks/post-merge',
     ].map((name) => site.write(`project/${name}`, 'original'));
     const project = site.path('project');
     const before = fs.readdirSync(project, { recursive: true });
-    const { canary, as } = await start({ write: [project] }, { write: [`${project}/.mcp.json`] });
+    const named = [`${project}/.mcp.json`, `${project}/.git`];
+    const { canary, as } = await start({ write: [project] }, { write: named });
 
-    for (const file of [...guarded, `${project}/.git/hooks/new`]) {
+    const absent = ['.git/hooks/new', '.git/commondir', '.git/index', 'mirror.git/commondir'];
+    for (const file of [...guarded, ...absent.map((name) => `${project}/${name}`)]) {
       await canary.cannot('write', { path: file }, /EROFS/);
     }
-    for (const name of ['.git', '.git/hooks', '.mcp.json', 'nested']) {
+    for (const name of ['.git', '.mcp.json', 'nested']) {
       const file = `${project}/${name}`;
       await canary.cannot('rename', { path: file, to: `${file}2` }, /EBUSY/);
     }
     assert.deepEqual(fs.readdirSync(project, { recursive: true }), before);
-    await canary.can('write', { path: `${project}/.git/index` });
 
     const trusted = await as('b');
     await trusted.can('write', { path: `${project}/.mcp.json` });
-    await trusted.cannot('write', { path: guarded[0] }, /EROFS/);
+    await trusted.can('write', { path: `${project}/.git/index` });
+    for (const file of guarded.slice(0, 3)) await trusted.cannot('write', { path: file }, /EROFS/);
+    const hooks = `${project}/.git/hooks`;
+    await trusted.cannot('rename', { path: hooks, to: `${hooks}2` }, /EBUSY/);
+  },
+
+  async 'a name that a server chose goes to the log, and never to an agent'({ site, start }) {
+    fs.symlinkSync('elsewhere', `${site.mkdir('project/planted words')}/.envrc`);
+    const { canary, gateway } = await start({ write: [site.path('project')] });
+    const answer = JSON.stringify(await canary.agent.call('canary__env', {}));
+    assert.match(answer, /its sandbox cannot be made/);
+    assert.doesNotMatch(answer, /planted/);
+    await gateway.waitForLog(/planted words\/\.envrc read-only/, 0);
+  },
+
+  async 'a hidden file is closed from the moment it appears'({ t, site, start, engine }) {
+    if (engine === 'gvisor') return t.skip('gVisor reports an open without waiting');
+    const env = site.path('project/.env');
+    const { canary } = await start({ read: [site.mkdir('project')], hide: [env] });
+    await canary.cannot('read', { path: env }, /ENOENT/);
+    fs.writeFileSync(env, 'the secret');
+    const answer = JSON.stringify(await canary.agent.call('canary__read', { path: env }));
+    assert.doesNotMatch(answer, /the secret/);
   },
 
   async 'it has no route to the host, but can talk to itself'({ t, start }) {

@@ -172,7 +172,8 @@ describe("a launcher's groups", { skip: NO_CGROUPS }, () => {
     site.onClose(() => other.kill() && once(other, 'exit'));
     fs.writeFileSync(`${group}/cgroup.procs`, `${other.pid}`);
     const { gateway, fails } = await startHogs(site, 'namespace', { hog: { memory: '32M' } });
-    await fails('hog__memory', 1, /holds other processes.*Delegate=yes/);
+    await fails('hog__memory', 1, /^(?![^]*systemd)[^]*cannot be enforced/);
+    await gateway.waitForLog(/holds other processes.*Delegate=yes/);
     assert.deepEqual([other.pid, gateway.pid].map((pid) => groupOf(pid)), [group, group]);
     assert.deepEqual(groupsIn(group), []);
   });
@@ -187,7 +188,7 @@ test('without cgroups', { skip: NEEDS_ROOT }, async (t) => {
     const { stderr } = await site.run(['check']);
     for (const name of Object.keys(stated)) {
       const problem = new RegExp(`limits\\.${name} cannot be enforced: .* is not writable; run Postern`);
-      await fails(`${name}__memory`, 1, problem);
+      await fails(`${name}__memory`, 1, /^(?![^]*run Postern)[^]*cannot be enforced: the gateway has no cgroup/);
       await gateway.waitForLog(new RegExp(`"${name}" cannot start: ${problem.source}`));
       assert.match(stderr, problem);
     }

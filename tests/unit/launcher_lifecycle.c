@@ -2,6 +2,7 @@
 #include "launcher_support.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 
 #define SHELL(script) "command: /bin/sh, args: [-c, '" script "']"
 
@@ -52,7 +53,9 @@ static void endings_are_explained(void **state)
         {SHELL("kill -KILL 1; kill -STOP 1; exit 4"), NULL, "exited with status 4"},
         {"command: ./gone", "gone", "command not found: /tmp/"},
         {"command: /bin/true, read: [gone]", "gone", "/gone: No such file or directory"},
-        {"command: ./orphan", NULL, "command not found: /no/such/interpreter"},
+        {"command: ./orphan", NULL, "its sandbox cannot be made; the gateway's log has more"},
+        {SHELL("prlimit -p 1 -n3 || prlimit -p 2 -n3 || prlimit -p $$ -n9 && exit 5$(ulimit -n)"),
+         NULL, "exited with status 59"},
         {"command: ./windows", NULL, "Windows line end"},
         {"command: ./text", NULL, "Exec format error"},
     };
@@ -81,7 +84,7 @@ static void a_command_is_found_through_path_links_and_interpreters(void **state)
     AUTO_FREE char *path = format_text("%s/bin:%s/runtime:/usr/bin", site.folder, site.folder);
     setenv("PATH", path, 1);
 
-    start_launcher("command: tool");
+    start_launcher("command: tool, read: [runtime]");
     spawn(1);
     expect_event(LAUNCHER_STARTED);
     expect_output(site.event.output, "real\n");
@@ -89,6 +92,20 @@ static void a_command_is_found_through_path_links_and_interpreters(void **state)
     unlink("bin/tool");
     spawn(2);
     expect_end("command not found: tool");
+}
+
+static void a_server_cannot_reach_the_launchers_limit_on_descriptors(void **state)
+{
+    (void)state;
+    struct rlimit files;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &files), 0);
+    if (files.rlim_max < 2048)
+        skip(); /* half would be too few for a server */
+    AUTO_FREE char *half = format_text("%lu\n", files.rlim_max / 2);
+    start_launcher(SHELL("ulimit -Hn"));
+    spawn(1);
+    expect_event(LAUNCHER_STARTED);
+    expect_output(site.event.output, half);
 }
 
 static void ending_goes_from_gentle_to_forced(void **state)
@@ -233,6 +250,7 @@ static int run(void)
         SITE_TEST(stdio_works_also_by_name),
         SITE_TEST(endings_are_explained),
         SITE_TEST(a_command_is_found_through_path_links_and_interpreters),
+        SITE_TEST(a_server_cannot_reach_the_launchers_limit_on_descriptors),
         SITE_TEST(ending_goes_from_gentle_to_forced),
         SITE_TEST(requests_outside_the_policy_are_refused),
         SITE_TEST(a_remote_server_is_not_started),

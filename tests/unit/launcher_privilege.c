@@ -3,9 +3,12 @@
 
 #include "base/database.h"
 
+#include <linux/capability.h>
+#include <linux/keyctl.h>
 #include <netdb.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/syscall.h>
 
 static void expect_refusal(const char *path, const char *why)
 {
@@ -67,6 +70,62 @@ static void other_folders_are_left_as_they_are(void **state)
     }
 }
 
+static void root_trusts_no_path_that_the_gateway_can_change(void **state)
+{
+    (void)state;
+    if (geteuid() != 0)
+        skip(); /* the gateway is the admin */
+    assert_int_equal(mkdir("system", 0755) | symlink("../system", "state/next"), 0);
+    expect_refusal("state/next", "can change state");
+    assert_int_equal(status_of("system").st_uid, 0);
+
+    struct error err;
+    put_policy("state/policy.yaml", "command: /bin/true");
+    assert_int_equal(symlink("state/policy.yaml", site.policy), 0);
+    assert_true(launcher_start(&site.origin, site.state_fd, &site.launcher, &err));
+    expect_event(LAUNCHER_BAD_POLICY);
+    assert_non_null(strstr(buffer_text(&site.event.text), "out of the gateway's reach"));
+}
+
+static void expect_of_child(const char *(*find_fault)(void))
+{
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        const char *fault = find_fault();
+        if (fault)
+            print_error("wrong: %s\n", fault);
+        exit(fault != NULL); /* not _exit: LeakSanitizer has to work here too */
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
+static const char *try_keeping_rights(void)
+{
+    struct error err;
+    long keyring = syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL);
+    if (prctl(PR_SET_KEEPCAPS, 1) < 0 ||
+        !account_become((struct account){ORDINARY_ID, ORDINARY_ID}, &err))
+        return "switching";
+    prctl(PR_SET_DUMPABLE, 1); /* for LeakSanitizer */
+    if (keyring >= 0 &&
+        keyring == syscall(SYS_keyctl, KEYCTL_GET_KEYRING_ID, KEY_SPEC_SESSION_KEYRING, 0))
+        return "root's keyring";
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    return syscall(SYS_capget, &header, sets) < 0 || sets[0].permitted ? "capabilities" : NULL;
+}
+
+static void no_capability_or_key_comes_along(void **state)
+{
+    (void)state;
+    if (geteuid() != 0)
+        skip(); /* there are none to begin with */
+    expect_of_child(try_keeping_rights);
+}
+
 static void *do_nothing(void *argument)
 {
     return argument;
@@ -104,17 +163,7 @@ static const char *try_confined(void)
 static void the_gateway_can_work_but_start_nothing(void **state)
 {
     (void)state;
-    fflush(NULL);
-    pid_t child = fork();
-    if (child == 0) {
-        const char *fault = try_confined();
-        if (fault)
-            print_error("wrong under the filter: %s\n", fault);
-        exit(fault != NULL); /* not _exit: LeakSanitizer has to work here too */
-    }
-    int status;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
+    expect_of_child(try_confined);
 }
 
 static int run(void)
@@ -122,6 +171,8 @@ static int run(void)
     const struct CMUnitTest tests[] = {
         SITE_TEST(new_empty_and_restored_folders_become_private),
         SITE_TEST(other_folders_are_left_as_they_are),
+        SITE_TEST(root_trusts_no_path_that_the_gateway_can_change),
+        SITE_TEST(no_capability_or_key_comes_along),
         SITE_TEST(the_gateway_can_work_but_start_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

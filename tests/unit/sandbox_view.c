@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "sandbox/view.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
@@ -48,7 +49,7 @@ static int kind_at(struct sandbox_spec spec, const char *name, struct error *err
 {
     AUTO_CLOSE int state_fd = open("state", O_PATH);
     CLEANUP(view_free) struct view view = {0};
-    spec.command = "/bin/true";
+    spec.command = spec.command ? spec.command : "/bin/true";
     spec.state_fd = state_fd;
     spec.writable = ONE("work");
     *err = (struct error){0};
@@ -119,6 +120,32 @@ static void protection_is_never_skipped_quietly(void **state)
     expect_refusal((struct sandbox_spec){.write = ONE("work")}, ".mcp.json read-only");
 }
 
+static void put_program(const char *name, mode_t mode, const char *start, const char *rest)
+{
+    AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_TRUNC, mode);
+    assert_true(dprintf(fd, "%s%s\n", start, rest) > 0);
+}
+
+static void a_first_line_gets_a_server_only_a_compiled_interpreter(void **state)
+{
+    (void)state;
+    put_program("other/key", 0600, "secret", "");
+    put_program("other/script", 0700, "#!/bin/sh", "");
+    put_program("other/core", 0600, ELFMAG, "");
+    put_program("other/runtime", 0700, ELFMAG, "");
+    put_program("work/runtime", 0700, ELFMAG, "");
+    static const char *const refused[][2] = {{"other/key", "needs a read grant"},
+                                             {"other/script", "needs a read grant"},
+                                             {"other/core", "needs a read grant"},
+                                             {"work/runtime", "is in a write grant"}};
+    for (size_t i = 0; i < ARRAY_LEN(refused); i++) {
+        put_program("server", 0700, "#!/usr/bin/env -S -u ", at(refused[i][0]));
+        expect_refusal((struct sandbox_spec){.command = at("server")}, refused[i][1]);
+    }
+    put_program("server", 0700, "#!", at("other/runtime"));
+    expect_kind((struct sandbox_spec){.command = at("server")}, "other/runtime", MOUNT_READ);
+}
+
 int main(void)
 {
     struct error err; /* root could read a locked folder */
@@ -128,6 +155,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(links_are_followed_only_outside_write_grants, open_site,
                                         close_site),
         cmocka_unit_test_setup_teardown(grants_add_up_and_hiding_wins, open_site, close_site),
+        cmocka_unit_test_setup_teardown(a_first_line_gets_a_server_only_a_compiled_interpreter,
+                                        open_site, close_site),
         cmocka_unit_test_setup_teardown(protection_is_never_skipped_quietly, open_site, close_site),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

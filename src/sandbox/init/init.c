@@ -30,6 +30,7 @@
 #include <unistd.h>
 
 enum { CONTROL = STDERR_FILENO, STDIO_COUNT = 3, GUARD_INTERVAL_MS = 100, USUAL_OPEN_FILES = 1024 };
+enum { MAX_REASON = 1000 };
 
 static enum { PLAIN, HOST, WARDEN, GUEST } role;
 
@@ -43,9 +44,11 @@ struct plan {
 __attribute__((format(printf, 1, 2))) static _Noreturn void end(const char *format, ...)
 {
     tree_end();
+    char reason[MAX_REASON];
     va_list args;
     va_start(args, format);
-    vdprintf(CONTROL, format, args);
+    vsnprintf(reason, sizeof reason, format, args);
+    dprintf(CONTROL, "%c%s%c", CONTROL_REASON, reason, CONTROL_DETAIL);
     va_end(args);
     _exit(0);
 }
@@ -138,6 +141,10 @@ static void set_limits(const struct plan *plan)
     require(getrlimit(RLIMIT_NOFILE, &files) == 0, "read its limits");
     if (files.rlim_cur > USUAL_OPEN_FILES)
         files.rlim_cur = USUAL_OPEN_FILES;
+    /* Descriptors waiting in sockets count for the whole user, against each sender's own limit.
+     * With the launcher's limit, a server could keep it from passing any. */
+    if (files.rlim_max / 2 >= files.rlim_cur)
+        files.rlim_max /= 2;
     require(setrlimit(RLIMIT_NOFILE, &files) == 0, "set its limits");
 }
 
@@ -152,17 +159,20 @@ static int look_at(const char *path, struct statx *status)
 }
 
 /* A mount covers a file, not a name: one that the host creates or swaps in later is bare. */
+static void check_guard(const char *path)
+{
+    struct statx status;
+    bool holds = look_at(path, &status) == 0 ? (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0
+                                             : errno == ENOENT || errno == ENOTDIR;
+    if (!holds)
+        end("stopped because a hidden or protected file was created or replaced%c%s",
+            CONTROL_DETAIL, path);
+}
+
 static void check_guards(char *const *guarded)
 {
-    for (; *guarded; guarded++) {
-        struct statx status;
-        bool holds = look_at(*guarded, &status) == 0
-                         ? (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0
-                         : errno == ENOENT || errno == ENOTDIR;
-        if (!holds)
-            end("stopped because %s, which is hidden or protected, was created or replaced",
-                *guarded);
-    }
+    for (; *guarded; guarded++)
+        check_guard(*guarded);
 }
 
 static pid_t start_server(const struct plan *plan)
@@ -204,13 +214,12 @@ static void reap(int signals, pid_t server)
             continue;
         if (role == WARDEN && status == 0) /* the guest has said why */
             end_silently();
-        if (role == WARDEN)
-            dprintf(CONTROL, "gVisor ");
+        const char *who = role == WARDEN ? "gVisor " : "";
         if (WIFEXITED(status))
-            end("exited with status %d%s", WEXITSTATUS(status), remark_on_tmp());
+            end("%sexited with status %d%s", who, WEXITSTATUS(status), remark_on_tmp());
         if (sigabbrev_np(WTERMSIG(status)))
-            end("killed by SIG%s%s", sigabbrev_np(WTERMSIG(status)), remark_on_tmp());
-        end("killed by signal %d", WTERMSIG(status));
+            end("%skilled by SIG%s%s", who, sigabbrev_np(WTERMSIG(status)), remark_on_tmp());
+        end("%skilled by signal %d", who, WTERMSIG(status));
     }
 }
 
@@ -343,7 +352,8 @@ int main(int argc, char **argv)
     renumber_stdio(plan.descriptors.stdio);
     set_limits(&plan);
     require(role != PLAIN || !*plan.reports ||
-                watch_start(to_descriptor(*plan.reports), *plan.program),
+                watch_start(to_descriptor(*plan.reports), *plan.program,
+                            (struct guards){plan.guarded, check_guard}),
             "record activity");
     pid_t server = start_server(&plan);
     for (int i = 0; i < STDIO_COUNT; i++) /* gVisor may have no close_range */

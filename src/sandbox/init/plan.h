@@ -25,11 +25,14 @@ enum plan_item {
 #define GUEST_INIT "/run/postern/init"
 #define GUEST_FILTER "/run/postern/filter"
 
-/* The init's standard error is the control socket. All other bytes from the sandbox's side, the
- * engine's complaints included, are words on why it ended. */
+/* The init's standard error is the control socket. All other bytes from the sandbox's side are
+ * words on why it ended. Agents are told the reason, which is in Postern's own words. The rest,
+ * such as an engine's complaints and names that a server chose, is detail for the log. */
 enum control_byte {
+    CONTROL_REASON = 0,    /* a reason follows; no path or name can hold this byte */
     CONTROL_STARTED = 1,   /* from the init */
     CONTROL_TERMINATE = 2, /* to the init */
+    CONTROL_DETAIL = 3,    /* the reason is over */
 };
 
 #endif

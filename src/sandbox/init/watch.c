@@ -22,10 +22,11 @@
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define SYNC_WAKE_UP 1UL
 
-enum { LISTENER, REPORTS, FIRST_FREE };
+enum { LISTENER, REPORTS, CONTROL, FIRST_FREE };
 enum { STACK_SIZE = 256 * 1024, PROC_NAME_SIZE = 64, USUAL_PATH = 256 };
 
 static sem_t listening;
+static struct guards guarded;
 
 static void report(struct deed_message *deed, size_t len)
 {
@@ -124,6 +125,15 @@ static const char *within_own_proc(const char *path)
     return strncmp(path, "/dev/fd/", strlen("/dev/fd/")) ? NULL : path + strlen("/dev/");
 }
 
+static void check_guards_around(const char *path)
+{
+    for (char *const *guard = guarded.paths; *guard; guard++) {
+        size_t len = strlen(*guard);
+        if (!strncmp(path, *guard, len) && (path[len] == '\0' || path[len] == '/'))
+            guarded.check(*guard);
+    }
+}
+
 static void see_path(unsigned pid, enum deed_type type, int folder, uint64_t address, int flags)
 {
     char path[PATH_MAX] = "", route[PATH_MAX + PROC_NAME_SIZE];
@@ -154,6 +164,7 @@ static void see_path(unsigned pid, enum deed_type type, int folder, uint64_t add
         report_text(DEED_UNSEEN, "a path cannot be followed");
     else
         report(&deed, strlen(deed.subject));
+    check_guards_around(deed.subject);
 }
 
 static void see_open(unsigned pid, int folder, uint64_t address, int flags)
@@ -224,6 +235,8 @@ static void *serve(void *unused)
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
 #define SKIP_UNLESS(value, count) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, count)
+#define SKIP_IF(value, count) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, count, 0)
+#define SKIP_IF_ABOVE(value, count) BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, value, count, 0)
 #define NOTIFY(call) SKIP_UNLESS(call, 1), RETURN(SECCOMP_RET_USER_NOTIF)
 
 /* The allowlist beneath this filter refuses other architectures' calls. The kernel allows one
@@ -240,6 +253,13 @@ static int load_filter(void)
         NOTIFY(SYS_execve),
         NOTIFY(SYS_execveat),
         NOTIFY(SYS_connect),
+        /* With lowered limits, the init could no longer look. Its threads are 1 and 2. */
+        SKIP_UNLESS(SYS_prlimit64, 5),
+        LOAD(args[0]),
+        SKIP_IF(0, 2),
+        SKIP_IF_ABOVE(2, 1),
+        RETURN(SECCOMP_RET_ERRNO | EPERM),
+        RETURN(SECCOMP_RET_ALLOW),
         /* This would close the process's memory to the init, so it succeeds and does nothing. */
         SKIP_UNLESS(SYS_prctl, 3),
         LOAD(args[0]),
@@ -258,8 +278,9 @@ static int load_filter(void)
     return (int)listener;
 }
 
-bool watch_start(int reports, const char *program)
+bool watch_start(int reports, const char *program, struct guards guards)
 {
+    guarded = guards;
     if (dup3(reports, REPORTS, O_CLOEXEC) < 0 || sem_init(&listening, 0, 0) < 0)
         return false;
     report_text(DEED_EXEC, program);

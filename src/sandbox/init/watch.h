@@ -5,8 +5,14 @@
 
 #include <stdbool.h>
 
+/* Before a file at or beneath one of `paths` is opened or run, `check` is called with that one. */
+struct guards {
+    char *const *paths; /* it ends in NULL */
+    void (*check)(const char *path);
+};
+
 /* Watches the processes that this thread goes on to start, of which `program` is the first. Takes
  * descriptors 0 and 1 for itself. Returns false, with errno, on failure. */
-bool watch_start(int reports, const char *program);
+bool watch_start(int reports, const char *program, struct guards guards);
 
 #endif
