@@ -11,11 +11,11 @@ const RUNNER = fs.readFileSync(path.join(CHECKOUT, 'tests/fixtures/runner.js'));
 
 async function startRunner(site, engine) {
   const script = site.write('app/runner.mjs', RUNNER);
-  const [docs, work] = [site.mkdir('docs'), site.mkdir('work')];
+  const [docs, desk] = [site.mkdir('docs'), site.mkdir('desk')];
   site.write('docs/a.txt', 'a');
-  const hide = [site.write('work/key', 'secret')];
+  const hide = [site.write('desk/key', 'secret')];
   const command = site.reachable(process.execPath);
-  const runner = { command, args: [script], engine, read: [script, docs], write: [work], hide };
+  const runner = { command, args: [script], engine, read: [script, docs], write: [desk], hide };
   const gateway = await site.start({
     servers: { runner },
     scopes: { all: [{ server: 'runner', tools: ['*'] }] },
@@ -35,23 +35,23 @@ async function startRunner(site, engine) {
       rows.filter((row) => row.call_id === id).map(describeRow),
     );
   }
-  return { site, engine, run, finish, token, docs, work, command };
+  return { site, engine, run, finish, token, docs, desk, command };
 }
 
 const checks = {
   async 'each deed is under its call, and start-up under none'(runner) {
-    const { site, run, finish, token, docs, work, command } = runner;
+    const { site, run, finish, token, docs, desk, command } = runner;
     const outside = site.write('outside.txt', 'secret');
     const steps = [
       [`fs.readFileSync('${docs}/a.txt')`, ['read /docs/a.txt 1']],
       ['1 + 1', []],
-      [`process.chdir('${work}'); fs.writeFileSync('./new', '')`, ['write /work/new 1']],
+      [`process.chdir('${desk}'); fs.writeFileSync('./new', '')`, ['write /desk/new 1']],
       [`fs.writeFileSync('${docs}/a.txt', '')`, ['write_refused /docs/a.txt 1']],
       [`fs.writeFileSync('${docs}/new', '')`, ['write_refused /docs/new 1']],
-      ["fs.readFileSync('key')", ['read_refused /work/key 1']],
+      ["fs.readFileSync('key')", ['read_refused /desk/key 1']],
       [`fs.readFileSync('${outside}')`, ['read_refused /outside.txt 1']],
       ["fs.readFileSync('missing')", []],
-      ["for (let i = 0; i < 2000; i++) fs.readFileSync('new')", ['read /work/new 2000']],
+      ["for (let i = 0; i < 2000; i++) fs.readFileSync('new')", ['read /desk/new 2000']],
       ["childProcess.execFileSync('true', { stdio: 'ignore' })", ['exec /usr/bin/true 1']],
       [
         "new Promise((done) => net.connect(9, '127.0.0.1').on('error', done))",
@@ -59,13 +59,13 @@ const checks = {
       ],
     ];
     for (const [code] of steps) await run(code);
-    site.write(`work/tokens/${token}`, '');
+    site.write(`desk/tokens/${token}`, '');
     await run("fs.readFileSync('tokens/' + fs.readdirSync('tokens')[0])");
 
     const rows = await finish();
     const [masked, unowned] = rows.splice(steps.length);
     assert.deepEqual(rows, steps.map(([, expected]) => expected));
-    assert.match(masked[1], /^read \/work\/tokens\/.+ 1$/);
+    assert.match(masked[1], /^read \/desk\/tokens\/.+ 1$/);
     assert.ok(!masked.join().includes(token));
     assert.ok(unowned.includes(`exec ${fs.realpathSync(command)} 1`), unowned.join('\n'));
     assert.ok(unowned.includes('read /app/runner.mjs 1'), unowned.join('\n'));
@@ -106,12 +106,12 @@ const checks = {
     assert.deepEqual((await finish())[0], [row]);
   },
 
-  async 'with two calls running, neither is blamed'({ run, finish, docs, work }) {
+  async 'with two calls running, neither is blamed'({ run, finish, docs, desk }) {
     const first = run(`new Promise((done) => {
       globalThis.release = done;
-      fs.mkdirSync('${work}/waiting');
+      fs.mkdirSync('${desk}/waiting');
     })`);
-    await waitUntil(() => fs.existsSync(`${work}/waiting`), 'the first call');
+    await waitUntil(() => fs.existsSync(`${desk}/waiting`), 'the first call');
     await Promise.all([first, run(`fs.readFileSync('${docs}/a.txt'); release()`)]);
     const [one, other, unowned] = await finish();
     assert.deepEqual([one, other], [[], []]);

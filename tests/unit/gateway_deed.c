@@ -4,7 +4,7 @@
 
 #define FROM_CWD "\x20\x9c\xff\xff\xff\xff\xff\xff\xff\xff\x01"
 #define POINT(number) "\x08\0" number "\0\x05\0\0\0"
-#define OPEN_IN_WORK POINT("\x07") "\x0a\x07\x42\x05/work"
+#define OPEN_IN_PROJ POINT("\x07") "\x0a\x07\x42\x05/proj"
 
 /* The init's messages begin with a type and an errno. */
 #define EXEC "\0\0"
@@ -25,18 +25,18 @@ static const struct {
 } cases[] = {
     ROW(false, EXEC FINE "/usr/bin/git", "exec /usr/bin/git"),
     ROW(false, EXEC MISSING "/usr/local/bin/git", "ignored"),
-    ROW(false, READ FINE "/work//./a/", "read /work/a"),
+    ROW(false, READ FINE "/proj//./a/", "read /proj/a"),
     ROW(false, READ FINE "/usr/lib/libc.so", "ignored"),
     ROW(false, READ FINE "/usrs/a", "read /usrs/a"),
     ROW(false, READ FINE "/etc/hosts", "ignored"),
     ROW(false, READ FINE "/run/postern/home/a", "ignored"),
-    ROW(false, READ MISSING "/work/a", "ignored"),
-    ROW(false, READ MISSING "/workshop/a", "read_refused /workshop/a"),
-    ROW(false, READ MISSING "/work/../home/key", "read_refused /work/../home/key"),
+    ROW(false, READ MISSING "/proj/a", "ignored"),
+    ROW(false, READ MISSING "/project/a", "read_refused /project/a"),
+    ROW(false, READ MISSING "/proj/../home/key", "read_refused /proj/../home/key"),
     ROW(false, READ MISSING "/usr/../home/key", "read_refused /usr/../home/key"),
     ROW(false, READ MISSING "/etc/shadow", "read_refused /etc/shadow"),
     ROW(false, READ MISSING "/home/package.json", "ignored"),
-    ROW(false, READ FORBIDDEN "/work/package.json", "read_refused /work/package.json"),
+    ROW(false, READ FORBIDDEN "/proj/package.json", "read_refused /proj/package.json"),
     ROW(false, WRITE READ_ONLY "/usr/a", "write_refused /usr/a"),
     ROW(false, CONNECT "\2\0\0\x50\x7f\0\0\1", "connect 127.0.0.1:80"),
     ROW(false, CONNECT "\x0a\0\0\x50\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\1", "connect [::1]:80"),
@@ -48,16 +48,16 @@ static const struct {
     ROW(false, "\1\0\0", "malformed"),
     ROW(true, POINT("\x03") "\x12\x07/bin/ls\x1a\x02ls", "exec /bin/ls"),
     ROW(true, POINT("\x03") "\x12\x07/bin/ls\x1a\x7fl", "exec /bin/ls"),
-    ROW(true, OPEN_IN_WORK "\x12\x02\x08\x03" FROM_CWD "\x32\x01x", "read /work/x"),
-    ROW(true, OPEN_IN_WORK "\x12\x02\x10\x1e" FROM_CWD "\x32\x01x\x38\xc1\x04", "write_refused /work/x"),
-    ROW(true, OPEN_IN_WORK "\x20\x03\x2a\x04/srv\x32\x01x", "read /srv/x"),
-    ROW(true, OPEN_IN_WORK "\x32\x0a/dev/shm/x", "read /dev/shm/x"),
-    ROW(true, OPEN_IN_WORK "\x32\x02/x\x7d....\x79........\xf8\x01\x01", "read /x"),
+    ROW(true, OPEN_IN_PROJ "\x12\x02\x08\x03" FROM_CWD "\x32\x01x", "read /proj/x"),
+    ROW(true, OPEN_IN_PROJ "\x12\x02\x10\x1e" FROM_CWD "\x32\x01x\x38\xc1\x04", "write_refused /proj/x"),
+    ROW(true, OPEN_IN_PROJ "\x20\x03\x2a\x04/srv\x32\x01x", "read /srv/x"),
+    ROW(true, OPEN_IN_PROJ "\x32\x0a/dev/shm/x", "read /dev/shm/x"),
+    ROW(true, OPEN_IN_PROJ "\x32\x02/x\x7d....\x79........\xf8\x01\x01", "read /x"),
     ROW(true, POINT("\x0a") "\x18\x2a\x20\x03\x32\x08\2\0\0\x09\x7f\0\0\1", "connect 127.0.0.1:9"),
-    ROW(true, OPEN_IN_WORK "\x32\x05/x", "malformed"),
-    ROW(true, OPEN_IN_WORK "\x32\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01", "malformed"),
-    ROW(true, OPEN_IN_WORK "\x20\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01", "malformed"),
-    ROW(true, OPEN_IN_WORK "\x33", "malformed"),
+    ROW(true, OPEN_IN_PROJ "\x32\x05/x", "malformed"),
+    ROW(true, OPEN_IN_PROJ "\x32\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01", "malformed"),
+    ROW(true, OPEN_IN_PROJ "\x20\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01", "malformed"),
+    ROW(true, OPEN_IN_PROJ "\x33", "malformed"),
     ROW(true, POINT("\x63"), "malformed"),
     ROW(true, "\xff\0\x07\0\0\0\0\0", "malformed"),
 };
@@ -76,7 +76,7 @@ static void reports_become_rows(void **state)
         struct deed deed = {0};
         struct buffer got = {0};
         bool good = read_report(cases[i].traced, cases[i].report, &deed);
-        const char *kind = good ? deed_kind(&deed, deed_is_within(&deed, "/work")) : NULL;
+        const char *kind = good ? deed_kind(&deed, deed_is_within(&deed, "/proj")) : NULL;
         if (kind)
             buffer_printf(&got, "%s %s", kind, buffer_text(&deed.path));
         else
