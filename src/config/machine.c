@@ -205,6 +205,11 @@ void machine_check(struct reader *reader)
         if (ca_path)
             free(protect(&machine.guard, ca_path, "the \"ca\" file of a remote server"));
     }
+    /* These run outside every sandbox. */
+    protect_on_path(&machine.guard, "bwrap", "a place on PATH where bwrap is looked for");
+    protect_on_path(&machine.guard, "runsc", "a place on PATH where runsc is looked for");
+    AUTO_FREE char *self = resolve("/proc/self/exe");
+    free(protect(&machine.guard, self, "Postern's own program"));
 
     const struct mention *mentions = (const void *)reader->mentions.data;
     for (size_t i = 0; i < reader->mentions.len / sizeof *mentions; i++)

@@ -5,10 +5,23 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 /* Commands hold the lock for moments; a gateway that is starting may have a spool to replay. */
 enum { PATIENCE_SECONDS = 60 };
 #define RETRY_PAUSE (5 * MILLISECOND)
+
+/* The folder's owner could link the name to a service that would obey root. */
+static bool check_listener(int state_fd, int fd, struct error *err)
+{
+    struct stat folder;
+    struct ucred peer;
+    if (fstat(state_fd, &folder) < 0 ||
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
+        return error_errno(err, "cannot examine " ADMIN_SOCKET);
+    return peer.uid == folder.st_uid ||
+           error_set(err, ADMIN_SOCKET " leads to a process of another user");
+}
 
 /* Leaves `*out` alone if nothing listens. */
 static bool try_connect(int state_fd, int *out, struct error *err)
@@ -19,10 +32,12 @@ static bool try_connect(int state_fd, int *out, struct error *err)
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0 ||
         setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0)
         return error_errno(err, "cannot make a socket");
-    if (connect(fd, &address, sizeof address) == 0)
-        *out = TAKE_FD(fd);
-    else if (errno != ENOENT && errno != ECONNREFUSED)
-        return error_errno(err, "cannot connect to " ADMIN_SOCKET);
+    if (connect(fd, &address, sizeof address) < 0)
+        return errno == ENOENT || errno == ECONNREFUSED ||
+               error_errno(err, "cannot connect to " ADMIN_SOCKET);
+    if (!check_listener(state_fd, fd, err))
+        return false;
+    *out = TAKE_FD(fd);
     return true;
 }
 

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import fs from 'node:fs';
+import net from 'node:net';
 import { describe, test } from 'node:test';
 import { USERS, allowAll, createSite, textOf } from './harness.js';
 import { Program } from './harness/program.js';
@@ -125,4 +127,17 @@ test('a server that has left the policy can be reset, but no unknown one', async
   site.setPolicy('servers: [');
   await reset(site, 'pup2', 0, /wiped 2 HOMEs/);
   await reset(site, 'pup2', 1, /has no HOMEs, and the policy does not load/);
+});
+
+test("root says nothing to another user's socket", { skip: process.getuid() !== 0 && 'it needs root' }, async (t) => {
+  const site = createSite(t, { user: 'root' });
+  await site.start(allowAll({ pup: site.puppet() }));
+  let heard = '';
+  const service = net.createServer((socket) => socket.on('data', (bytes) => socket.end((heard += bytes))));
+  t.after(() => service.close());
+  await once(service.listen(site.path('service.sock')), 'listening');
+  fs.rmSync(`${site.state}/admin.sock`);
+  fs.symlinkSync(site.path('service.sock'), `${site.state}/admin.sock`);
+  await reset(site, 'pup', 1, /leads to a process of another user/);
+  assert.equal(heard, '');
 });

@@ -110,6 +110,20 @@ static void a_scope_cannot_grant_another_servers_code(void **state)
     expect("policy.yaml", "policy.yaml:2:42: a write grant");
 }
 
+static void no_grant_can_replace_an_engine_or_postern(void **state)
+{
+    (void)state;
+    AUTO_FREE char *path = format_text("%s/data/bin:/usr/bin", root);
+    assert_int_equal(setenv("PATH", path, 1), 0);
+    put("etc/policy.yaml", "servers: {s: {command: /x, write: ~/data}}\n");
+    expect("policy.yaml", "where bwrap is looked for");
+
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *text = format_text("servers: {s: {command: /x, write: '%s'}}\n", self);
+    put("etc/policy.yaml", text);
+    expect("policy.yaml", "Postern's own program");
+}
+
 static void a_missing_policy_is_an_error(void **state)
 {
     (void)state;
@@ -121,6 +135,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(grants_that_would_undo_the_sandbox_are_refused),
         cmocka_unit_test(a_scope_cannot_grant_another_servers_code),
+        cmocka_unit_test(no_grant_can_replace_an_engine_or_postern),
         cmocka_unit_test(a_missing_policy_is_an_error),
     };
     return cmocka_run_group_tests(tests, build_tree, remove_tree);
