@@ -136,6 +136,9 @@ bool ask_send(struct ask *ask)
 /* Roots are asked for outside any call, and then go to the newest stream that can answer. */
 static struct audience *find_rooted_audience(const struct link *link)
 {
+    /* What it lists is shown to every session. */
+    if (link_only_lists(link))
+        return NULL;
     struct audience *found = NULL;
     TAILQ_FOREACH_SAFE (audience, &link->principal->audiences, entry)
         if (audience->stream && (audience->session->abilities & ABLE_ROOTS) &&
@@ -148,7 +151,7 @@ static void relay_to_client(struct instance *instance, struct str id, const stru
                             struct relay *relay)
 {
     struct link *link = instance->link;
-    const struct audience *audience = relay || instance->bare ? NULL : find_rooted_audience(link);
+    const struct audience *audience = relay ? NULL : find_rooted_audience(link);
     unsigned abilities = relay ? relay->call->request.abilities : audience ? ABLE_ROOTS : 0;
     enum revision revision = relay ? relay->call->request.revision : NEWEST_HANDSHAKE;
     struct fault fault;

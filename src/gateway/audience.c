@@ -327,14 +327,26 @@ void audience_unsubscribe(struct call *call)
     call_answer_with(call, STR("{}"), NULL, NULL);
 }
 
+/* A reload that changes `instance` changes which instance a session is served by. */
+static void rehome(const struct audience *audience, struct subscription *subscription,
+                   struct link *link)
+{
+    link = audience->session ? lease_for_session(audience->session, link) : link;
+    if (link == subscription->link)
+        return;
+    watch_remove(take_as(subscription->link, link), str_from(subscription->uri));
+    watch_add(link, str_from(subscription->uri), false);
+}
+
 static bool drop_disallowed(struct audience *audience)
 {
     size_t before = audience->subscription_count;
     TAILQ_FOREACH_SAFE (subscription, &audience->subscriptions, entry) {
-        const struct link *link =
-            caller_link(&audience->caller, str_from(subscription->link->name));
-        if (obstacle_to_watch(link, str_from(subscription->uri)) || link != subscription->link)
+        struct link *link = caller_link(&audience->caller, str_from(subscription->link->name));
+        if (obstacle_to_watch(link, str_from(subscription->uri)))
             unsubscribe(audience, subscription);
+        else
+            rehome(audience, subscription, link);
     }
     return audience->subscription_count < before;
 }

@@ -1,6 +1,18 @@
 #include "gateway/capacity.h"
 
 #include "gateway/lease.h"
+#include "gateway/watch.h"
+
+/* The lowest gives way first. A "lesser" principal has no more instances than the one in need. */
+enum worth {
+    WORTH_GIVEN_UP,
+    WORTH_SPARE,
+    WORTH_IDLE,
+    WORTH_WATCHED,
+    WORTH_LESSERS_IDLE,
+    WORTH_LESSERS_WATCHED,
+    WORTH_BUSY,
+};
 
 static bool principal_is_full(const struct principal *principal)
 {
@@ -14,53 +26,66 @@ bool capacity_has_room(const struct principal *principal)
            gateway->instance_count < policy_of(gateway)->instances.total;
 }
 
-/* Lowest first: what has been given up, then what holds no state, then what has been idle longest.
- */
-static int64_t worth_of(const struct instance *instance)
+static enum worth worth_of(const struct instance *instance, const struct principal *in_need)
 {
     const struct link *link = instance->link;
-    if (link->parent && link->tenure == TENURE_OVER)
-        return 0;
-    if (link_holds_spare(link) && instance->calls == 0 && (link->parent || instance->busy == 0))
-        return 1;
-    if (link_only_lists(link) && instance->busy == 0 && !instance->handshake)
-        return 1;
-    /* One that has yet to serve anything was started for a call that still waits for it. */
-    bool is_awaited =
-        instance->handshake || (link->parent && instance->calls == 0 && !link->session);
-    return instance->busy > 0 || link->ask_count > 0 || is_awaited ? INT64_MAX
-                                                                   : instance->last_used;
+    if (link->parent && link->tenure != TENURE_TAKEN)
+        return link->tenure == TENURE_OVER ? WORTH_GIVEN_UP : WORTH_SPARE;
+    bool is_watched = watches_are_live(link);
+    bool is_at_work = instance->busy > 0 || instance->handshake;
+    if (!is_watched && (link_holds_spare(link) || link_only_lists(link)) &&
+        (instance->is_unclaimed || !is_at_work))
+        return WORTH_SPARE;
+    /* A call's own is needed for as long as the call lasts. */
+    if (is_at_work || link->ask_count > 0 || (link->parent && !link->session))
+        return WORTH_BUSY;
+    if (link->principal != in_need && link->principal->instance_count <= in_need->instance_count)
+        return is_watched ? WORTH_LESSERS_WATCHED : WORTH_LESSERS_IDLE;
+    return is_watched ? WORTH_WATCHED : WORTH_IDLE;
 }
 
-static struct instance *find_least_worth(const struct principal *principal)
+/* Of those that are worth less than `limit`. Among equals, the one that has been idle longest. */
+static struct instance *find_least_worth(const struct principal *principal, enum worth limit)
 {
     struct instance *least = NULL;
-    int64_t least_worth = INT64_MAX;
     bool own_only = principal_is_full(principal);
     TAILQ_FOREACH_SAFE (instance, &principal->gateway->instances, entry) {
-        int64_t worth =
-            !own_only || instance->link->principal == principal ? worth_of(instance) : INT64_MAX;
-        if (worth < least_worth) {
+        if (own_only && instance->link->principal != principal)
+            continue;
+        enum worth worth = worth_of(instance, principal);
+        if (worth < limit || (least && worth == limit && instance->last_used < least->last_used)) {
             least = instance;
-            least_worth = worth;
+            limit = worth;
         }
     }
     return least;
 }
 
-bool capacity_make_room(struct principal *principal, struct error *err)
+static bool make_room(const struct principal *principal, enum worth limit)
 {
     while (!capacity_has_room(principal)) {
-        struct instance *least = find_least_worth(principal);
-        if (!least && principal_is_full(principal))
-            return error_set(
-                err, "this client's %zu instances are all busy, which is as many as it may have",
-                principal->instance_count);
+        struct instance *least = find_least_worth(principal, limit);
         if (!least)
-            return error_set(err, "the gateway runs as many instances as it may, and all are busy");
+            return false;
         instance_end(least, "it was idle, and another needed its place", true);
     }
     return true;
+}
+
+bool capacity_make_room(struct principal *principal, struct error *err)
+{
+    if (make_room(principal, WORTH_BUSY))
+        return true;
+    if (principal_is_full(principal))
+        return error_set(
+            err, "this client's %zu instances are all busy, which is as many as it may have",
+            principal->instance_count);
+    return error_set(err, "the gateway runs as many instances as it may, and all are busy");
+}
+
+bool capacity_make_room_from_spares(struct principal *principal)
+{
+    return make_room(principal, WORTH_IDLE);
 }
 
 size_t capacity_end_server(struct gateway *gateway, struct str server, const char *reason)

@@ -37,8 +37,8 @@ static struct str note_key(const struct link *link, const char *part, struct buf
 
 static void save(const struct link *link, const char *part, const struct buffer *json)
 {
-    /* What a lease says may come from its own caller's data, so it reaches nobody else. */
-    if (link->parent)
+    /* What a used lease says may come from its own caller's data, so it reaches nobody else. */
+    if (link->parent && link->is_used)
         return;
     AUTO_BUFFER struct buffer key = {0};
     if (json->len > MAX_NOTE)

@@ -56,6 +56,7 @@ struct instance {
     TAILQ_ENTRY(instance) entry;
     struct transport *transport;
     bool bare;             /* a throwaway, to read definitions from before consent */
+    bool is_unclaimed;     /* started as a spare, and needed by nobody since */
     struct digest profile; /* of the access that it was started for, even if it is bare */
     int pid;
     char limits[LIMITS_TEXT_SIZE]; /* what holds its sandbox, in words */

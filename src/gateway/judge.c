@@ -199,17 +199,19 @@ bool judge_reply(struct call *call, const struct message *reply)
     return true;
 }
 
+/* Between its rounds a call is at no instance, so the end of one would not stop it. */
+static bool runs_where_it_should(const struct call *call)
+{
+    return call->relay->link == call->link &&
+           (!link_only_lists(call->link) || call->request.method->action == ACTION_SUBSCRIBE);
+}
+
 void judge_again(struct call *call)
 {
     /* These may belong to the policy before. */
     call->rule = NULL;
     call->decided = false;
-    if (call->link)
-        call->link = caller_link(&call->caller, str_from(call->link->name));
-    if (call->lease && call->lease->parent == call->link && call->link->consented)
-        call->link = call->lease;
-    else if (call->stage == STAGE_JUDGING)
-        lease_return(&call->lease);
+    lease_review_call(call);
 
     struct verdict verdict;
     if (!caller_is_valid(&call->caller)) {
@@ -218,7 +220,7 @@ void judge_again(struct call *call)
     } else if (call->stage > STAGE_JUDGING && uses_item(&call->request) && decide(call, &verdict)) {
         if (!call->link->consented)
             refuse_without_consent(call, "has been withdrawn");
-        else if (call->relay && call->relay->link != call->link)
+        else if (call->relay && !runs_where_it_should(call))
             call_fail(call, "failed", FAULT_SERVER_FAILED,
                       "The policy has changed the sandbox of server \"%s\"", call->link->name);
         else if (call->relay)

@@ -54,25 +54,44 @@ struct link *lease_for_session(struct session *session, struct link *link)
         return link;
     struct link *lease = take(link);
     lease->session = session;
+    lease->is_used = true;
     session->lease_count++;
     map_put(&link->leases_by_session, key_of(session), lease);
     return lease;
 }
 
-void lease_for_call(struct call *call)
+/* A stateless client has no session, so nothing says which of its calls belong together. */
+static bool is_due_own_lease(const struct call *call)
 {
     enum lifetime lifetime = call->link->server->lifetime;
     enum action action = call->request.method->action;
-    if (lifetime == LIFETIME_SESSION && call->session) {
+    return call->link->consented && (action == ACTION_USE || action == ACTION_COMPLETE) &&
+           (lifetime == LIFETIME_CALL || (lifetime == LIFETIME_SESSION && !call->session));
+}
+
+static bool may_keep_lease(const struct call *call)
+{
+    return call->lease && call->lease->parent == call->link && is_due_own_lease(call);
+}
+
+void lease_for_call(struct call *call)
+{
+    if (!may_keep_lease(call))
+        lease_return(&call->lease);
+    if (is_due_own_lease(call))
+        call->link = call->lease = call->lease ? call->lease : take(call->link);
+    else if (call->session)
         call->link = lease_for_session(call->session, call->link);
-    } else if (lifetime != LIFETIME_CLIENT && (action == ACTION_USE || action == ACTION_COMPLETE)) {
-        /* A stateless client has no session, so nothing says which of its calls belong together. */
-        if (call->lease && call->lease->parent != call->link)
-            lease_return(&call->lease);
-        if (!call->lease)
-            call->lease = take(call->link);
+}
+
+void lease_review_call(struct call *call)
+{
+    if (call->link)
+        call->link = caller_link(&call->caller, str_from(call->link->name));
+    if (call->link && may_keep_lease(call))
         call->link = call->lease;
-    }
+    else if (!call->relay)
+        lease_return(&call->lease);
 }
 
 void lease_return(struct link **slot)
@@ -85,7 +104,8 @@ void lease_return(struct link **slot)
         map_remove(&lease->parent->leases_by_session, key_of(session));
         session->lease_count--;
     }
-    lease->tenure = TENURE_OVER;
+    bool will_do = !lease->is_used && lease->instance && lease->server->warm > 0;
+    lease->tenure = will_do ? TENURE_SPARE : TENURE_OVER;
     run_soon(lease->parent->timer);
 }
 
@@ -96,6 +116,16 @@ void leases_return_session(struct session *session)
         if (lease != link)
             lease_return(&lease);
     }
+}
+
+bool leases_run_for(const struct session *session)
+{
+    TAILQ_FOREACH_SAFE (link, &session->principal->links, entry) {
+        const struct link *lease = lease_or_link(session, link);
+        if (lease != link && lease->instance)
+            return true;
+    }
+    return false;
 }
 
 void leases_follow(struct link *link)
@@ -130,8 +160,12 @@ bool link_holds_spare(const struct link *link)
 
 static void start_spare(struct link *link)
 {
-    if (!link->instance && capacity_has_room(link->principal))
-        link_instance(link, clock_steady());
+    if (link->instance)
+        return;
+    if (capacity_has_room(link->principal) && link_instance(link, clock_steady()))
+        link->instance->is_unclaimed = true;
+    else
+        link_retry_later(link);
 }
 
 void leases_tend(struct link *link)
@@ -150,6 +184,6 @@ void leases_tend(struct link *link)
                                                            : "its session or call is over");
         }
     }
-    for (; due > 0 && capacity_has_room(link->principal); due--)
+    for (; due > 0; due--)
         start_spare(lease_new(link));
 }

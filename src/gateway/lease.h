@@ -15,9 +15,17 @@ struct link *lease_for_session(struct session *session, struct link *link);
 /* Points an allowed call at the link that is to serve it. */
 void lease_for_call(struct call *call);
 
-/* Accepts an empty slot. The lease ends after this turn of the loop. */
+/* After a change of policy or consent: points a call at its link as the caller now has it, or at
+ * none. It keeps a lease of its own only if it is still due one, or is running there. */
+void lease_review_call(struct call *call);
+
+/* Accepts an empty slot. After this turn of the loop the lease ends, unless it is unused and will
+ * do as a spare. */
 void lease_return(struct link **slot);
 void leases_return_session(struct session *session);
+
+/* Whether the session has an instance of its own. */
+bool leases_run_for(const struct session *session);
 
 /* After the link's access or consent has changed. */
 void leases_follow(struct link *link);

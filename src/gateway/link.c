@@ -10,11 +10,12 @@
 #include <stdio.h>
 
 #define FIRST_BACK_OFF (250 * MILLISECOND)
+#define RETRY_EVERY SECOND
 enum { MAX_DOUBLINGS = 7 };
 
 static void tend(ON_EVENT(link))
 {
-    watches_resume(link);
+    watches_tend(link);
     leases_tend(link);
 }
 
@@ -24,11 +25,21 @@ void link_tend_after(struct link *link, int64_t delay)
         timer_start(link->timer, delay);
 }
 
+void link_retry_later(struct link *link)
+{
+    link_tend_after(link, RETRY_EVERY);
+}
+
+static void set_reason(char **slot, const char *reason)
+{
+    free(take_as(*slot, copy_text(str_from(reason))));
+}
+
 /* Lets even the calls that are already waiting try again. */
 static void forgive_failures(struct link *link)
 {
-    link->failures = 0;
-    link->failed_at = link->retry_at = 0;
+    link->failures = link->false_starts = 0;
+    link->failed_at = link->retry_at = link->lease_retry_at = 0;
     for (enum list list = 0; list < LIST_COUNT; list++)
         link->catalogue.sections[list].failed_at = 0;
 }
@@ -58,6 +69,7 @@ static void free_one(struct link *link, const char *reason)
     map_clear(&link->watches, free);
     event_free(link->timer);
     free(link->failure);
+    free(link->lease_failure);
     free(link);
 }
 
@@ -140,13 +152,22 @@ void link_review_instances(struct link *link)
 
 struct instance *link_instance(struct link *link, int64_t since)
 {
-    if (link->instance || link->failed_at >= since || clock_steady() < link->retry_at)
+    if (link->instance) {
+        link->instance->is_unclaimed = false;
         return link->instance;
+    }
+    if (link->parent && clock_steady() < link->parent->lease_retry_at) {
+        set_reason(&link->failure, link->parent->lease_failure);
+        link->retry_at = link->parent->lease_retry_at;
+    }
+    if (link->failed_at >= since || clock_steady() < link->retry_at)
+        return NULL;
     struct error err;
     const char *obstacle = access_profile(link->access)->obstacle;
     if (obstacle || !capacity_make_room(link->principal, &err)) {
-        free(link->failure);
-        link->failure = copy_text(str_from(obstacle ? obstacle : err.message));
+        set_reason(&link->failure, obstacle ? obstacle : err.message);
+        if (link->parent && link->parent->false_starts == 0)
+            set_reason(&link->parent->lease_failure, link->failure);
         return NULL;
     }
     link->instance = instance_start(link, !link->consented);
@@ -185,6 +206,10 @@ void link_instance_ready(struct link *link, struct instance *instance,
                          const struct message *greeting)
 {
     free(TAKE(link->failure));
+    struct link *shared = link->parent ? link->parent : link;
+    free(TAKE(shared->lease_failure));
+    shared->false_starts = 0;
+    shared->lease_retry_at = 0;
     link->skip_probe = instance->voice.revision != STATELESS;
     catalogue_greet(link, instance, greeting);
     principal_wake(link->principal);
@@ -194,20 +219,36 @@ void link_instance_ended(struct link *link, struct instance *instance)
 {
     if (link->instance == instance)
         link->instance = NULL;
-    if (link_holds_spare(link))
+    if (link_holds_spare(link) || link->watches.count > 0)
         link_tend_after(link, FIRST_BACK_OFF);
     principal_wake(link->principal);
 }
 
+/* A first failure costs no wait. */
+static int64_t back_off(unsigned failures)
+{
+    unsigned doublings = failures < MAX_DOUBLINGS + 1 ? failures : MAX_DOUBLINGS + 1;
+    return doublings ? FIRST_BACK_OFF << (doublings - 1) : 0;
+}
+
+/* Only a failure to start holds up other leases: a later one may be its own caller's doing. */
+static void note_lease_failure(struct link *parent, const char *reason, bool at_start)
+{
+    if (at_start || parent->false_starts == 0)
+        set_reason(&parent->lease_failure, reason);
+    /* Those that were started together count as one. */
+    if (at_start && clock_steady() >= parent->lease_retry_at)
+        parent->lease_retry_at = clock_steady() + back_off(parent->false_starts++);
+}
+
 void link_note_failure(struct link *link, const char *reason)
 {
-    free(link->failure);
-    link->failure = copy_text(str_from(reason));
+    if (link->parent)
+        note_lease_failure(link->parent, reason, link->instance->handshake != NULL);
+    set_reason(&link->failure, reason);
     link->failed_at = clock_steady();
-    /* A first crash costs no wait. A server that answers a call starts the count again. */
-    unsigned doublings = link->failures < MAX_DOUBLINGS + 1 ? link->failures : MAX_DOUBLINGS + 1;
-    int64_t wait = doublings ? FIRST_BACK_OFF << (doublings - 1) : 0;
-    link->failures++;
+    /* A server that answers a call starts the count again. */
+    int64_t wait = back_off(link->failures++);
     link->retry_at = link->failed_at + wait;
     timer_start(link->timer, wait + FIRST_BACK_OFF);
     log_line("server %s failed for %s/%s: %s; see `postern logs %s`", link->name,

@@ -36,6 +36,12 @@ struct link {
     struct link *parent;
     enum tenure tenure;
     struct session *session;
+    bool is_used; /* it may know something of a session or a call */
+
+    /* What its leases have met since one was last ready. */
+    char *lease_failure;
+    unsigned false_starts;
+    int64_t lease_retry_at;
 };
 
 struct link *link_new(struct principal *principal, const char *name);
@@ -43,6 +49,9 @@ void link_free(struct link *link, const char *reason);
 
 /* Has spares and subscriptions looked after, unless that is due already. */
 void link_tend_after(struct link *link, int64_t delay);
+
+/* Has that done again, after an instance that no call waits for could not be started. */
+void link_retry_later(struct link *link);
 
 /* Takes `access`. Then the two reviews follow. */
 void link_set_access(struct link *link, const struct policy_server *server, struct access *access);

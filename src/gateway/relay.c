@@ -238,6 +238,7 @@ void relay_start(struct call *call)
     struct relay *relay = NEW(struct relay);
     relay->query = (struct query){.handler = &handler, .is_call = is_call};
     relay->link = call->link;
+    relay->link->is_used = true;
     evtimer_assign(&relay->timer, gateway_of(call)->loop, go_on, relay);
     relay_attach(relay, call);
     if (!has_rounds || rounds_resume(relay, buffer_str(&payload)))

@@ -66,7 +66,9 @@ static struct session *session_new(const struct caller *caller, const struct ses
     TAILQ_FOREACH_SAFE (oldest, &principal->sessions, entry) {
         if (principal->sessions_by_id.count < KEPT_IN_MEMORY && !has_expired(oldest))
             break;
-        session_free(oldest);
+        /* Its sandbox would not come back. The caps on instances bound how many stay for that. */
+        if (has_expired(oldest) || !leases_run_for(oldest))
+            session_free(oldest);
     }
 
     struct session *session = NEW(struct session);
@@ -198,6 +200,7 @@ void session_end(struct session *session)
         if (call->session == session && call->stage != STAGE_SEALING)
             call_fail(call, "cancelled", FAULT_REFUSED, "The session has ended");
     audience_free(&session->audience);
+    leases_return_session(session);
 }
 
 void sessions_free(struct principal *principal)

@@ -36,7 +36,7 @@ void session_release(struct session **slot);
 /* Notes its log level and subscriptions for after a restart. */
 void session_save(struct session *session);
 
-/* Ends it for good, with its calls and its stream. */
+/* Ends it for good, with its calls, its stream and its leases. */
 void session_end(struct session *session);
 
 /* A client that has set no level takes whatever the server sends. */

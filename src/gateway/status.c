@@ -56,9 +56,9 @@ static json_t *status(void *context)
         add_row(instances, instance->link, describe_instance(instance));
     TAILQ_FOREACH_SAFE (principal, &gateway->principals, entry) {
         TAILQ_FOREACH_SAFE (link, &principal->links, entry) {
-            if (link->failure)
-                add_row(failures, link,
-                        json_pack("{so}", "reason", text_value(str_from(link->failure))));
+            const char *reason = link->failure ? link->failure : link->lease_failure;
+            if (reason)
+                add_row(failures, link, json_pack("{so}", "reason", text_value(str_from(reason))));
         }
     }
     return json_pack("{si ss? sI so so so so}", "pid", getpid(), "url",

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "gateway/audience.h"
+#include "gateway/capacity.h"
 #include "gateway/pulse.h"
 
 #define PAUSE_BEFORE_RELISTEN SECOND
@@ -136,10 +137,23 @@ bool watches_are_live(const struct link *link)
     return link->watches.count > 0 && audiences_await(link);
 }
 
+static bool lack_instance(const struct link *link)
+{
+    return !link->instance && link->consented && watches_are_live(link);
+}
+
 void watches_resume(struct link *link)
 {
-    if (!link->instance && link->consented && watches_are_live(link))
-        link_instance(link, clock_steady());
+    if (lack_instance(link) && !link_instance(link, clock_steady()))
+        link_retry_later(link);
+}
+
+void watches_tend(struct link *link)
+{
+    if (lack_instance(link) && !capacity_make_room_from_spares(link->principal))
+        link_retry_later(link);
+    else
+        watches_resume(link);
 }
 
 static void subscribe_again(struct str uri, void *count, void *instance)

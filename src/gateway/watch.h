@@ -15,6 +15,9 @@ bool watches_are_live(const struct link *link);
 /* Starts the server if so. */
 void watches_resume(struct link *link);
 
+/* The same, but only a spare gives way to it, or two servers would end each other for ever. */
+void watches_tend(struct link *link);
+
 /* Tells a new instance what is watched. */
 void watches_restore(struct instance *instance);
 

@@ -2,13 +2,24 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { ERAS, allowAll, createSite, textOf, waitUntil } from './harness.js';
-import { instanceOf, jsonFrom, protocolError, statusOf } from './harness/observe.js';
+import { instanceOf, jsonFrom, protocolError, statusOf, toolRefusal } from './harness/observe.js';
 
 const NOTE = { path: '/run/postern/home/note', text: 'mine' };
+const URI = 'note://open/a';
+const ELICIT = { method: 'elicitation/create', params: {} };
+const WITH_RESOURCES = { scopes: { all: [{ server: 'pup', tools: ['*'], resources: ['*'] }] } };
 
+const library = (entry) => (site) => site.puppet({ library: 'pup' }, entry);
+const asker = (args, entry) => (site) => {
+  const puppet = site.puppet({}, entry);
+  return { ...puppet, args: [puppet.args[0].replace('puppet.js', 'asker.js'), ...args] };
+};
+
+// `entry` is added to a puppet's, or is a function that makes the whole entry.
 async function start(t, entry, more) {
   const site = createSite(t);
-  const policy = allowAll({ pup: site.puppet({}, entry) }, more);
+  const pup = typeof entry === 'function' ? entry(site) : site.puppet({}, entry);
+  const policy = allowAll({ pup }, more);
   site.setPolicy(policy);
   const token = await site.token('agent');
   const gateway = await site.start();
@@ -16,6 +27,13 @@ async function start(t, entry, more) {
   const waitFor = (what, states) =>
     waitUntil(async () => (await instances()).map(({ state }) => state).sort().join() === states, what);
   return { site, gateway, policy, token, instances, waitFor, agent: (options) => gateway.raw(token, options) };
+}
+
+async function subscribed(world) {
+  const agent = await world.agent();
+  const stream = await agent.open();
+  assert.ok((await agent.request('resources/subscribe', { uri: URI })).message.result);
+  return { agent, stream };
 }
 
 describe('lifetimes', { concurrency: true }, () => {
@@ -80,6 +98,82 @@ describe('lifetimes', { concurrency: true }, () => {
     await protocolError(site, await again, /Unknown tool/);
     await waitFor('every instance to end', '');
   });
+
+  test('a call between its rounds does not go on in the instance that answers lists', async (t) => {
+    const { site, gateway, policy, agent } = await start(t, asker(['stateless']));
+    const client = await agent({ capabilities: { elicitation: {} } });
+    const params = { name: 'pup__ask', arguments: { rounds: [{ name: ELICIT }] } };
+    const stream = await client.open(client.body('tools/call', params));
+    const { id } = await stream.waitFor(({ method }) => method === ELICIT.method);
+    policy.servers.pup.instance = 'call';
+    await gateway.reload(policy);
+    await client.post(JSON.stringify({ jsonrpc: '2.0', id, result: { action: 'decline' } }));
+    await protocolError(site, await stream.waitFor(({ method }) => !method), /policy has changed/);
+  });
+
+  test("the instance that answers lists gets no session's roots", async (t) => {
+    const world = await start(t, asker(['handshake', 'roots'], { instance: 'session', may_ask: ['roots'] }));
+    const rooted = await world.agent({ capabilities: { roots: {} } });
+    const stream = await rooted.open();
+    world.policy.servers.pup.env = { CHANGED: 'so that it is listed anew' };
+    await world.gateway.reload(world.policy);
+    await (await world.agent()).tools();
+    await world.waitFor('the instance to end', '');
+    assert.deepEqual(stream.messages.filter(({ method }) => method === 'roots/list'), []);
+  });
+
+  test('a session that ends with a question open leaves nothing for a reload to trip over', async (t) => {
+    const world = await start(t, asker(['handshake'], { instance: 'session', may_ask: ['roots'] }));
+    const agent = await world.agent({ capabilities: { roots: {} } });
+    await agent.call('pup__ask', { rounds: [{ roots: { method: 'roots/list' } }], impatient: 1 });
+    await agent.post(undefined, { method: 'DELETE' });
+    assert.ok(await world.gateway.reload({ ...world.policy, scopes: { all: [] } }));
+    await world.waitFor('every instance to end', '');
+  });
+
+  test('a session keeps its sandbox however many others are opened', async (t) => {
+    const world = await start(t, { instance: 'session' });
+    const agent = await world.agent();
+    const mine = await instanceOf(agent);
+    for (let round = 0; round < 33; round++) await Promise.all(Array.from({ length: 32 }, () => world.agent()));
+    assert.equal(await instanceOf(agent), mine);
+  });
+
+  test('a subscription follows its session when `instance` changes, and outlasts a reset', async (t) => {
+    const world = await start(t, library(), WITH_RESOURCES);
+    const { agent, stream } = await subscribed(world);
+    for (const instance of ['session', 'client']) {
+      world.policy.servers.pup.instance = instance;
+      await world.gateway.reload(world.policy);
+      assert.deepEqual(await jsonFrom(agent, 'pup__watched'), [URI]);
+      await agent.call('pup__touch', { uri: `${URI}/${instance}` });
+      await stream.waitFor(({ params }) => params?.uri?.startsWith(`${URI}/${instance}`));
+    }
+    await world.site.ok(['reset', 'pup']);
+    await world.waitFor('the server to come back unasked', 'idle');
+  });
+
+  test("one call's crash shows in the status, and delays no other call", async (t) => {
+    const { site, agent } = await start(t, { instance: 'call' });
+    const client = await agent();
+    for (let i = 0; i < 3; i++) await protocolError(site, await client.call('pup__crash'), /status 1/);
+    assert.match((await statusOf(site)).failures[0].reason, /exited with status 1/);
+    await instanceOf(client);
+    assert.deepEqual((await statusOf(site)).failures, []);
+  });
+
+  test('a server that cannot start is not started for every call', async (t) => {
+    const broken = (site) => site.puppet({ start: 'exit' }, { instance: 'call' });
+    const { site, agent } = await start(t, broken);
+    const client = await agent({ era: 'stateless' });
+    const starts = async () => (await site.audit('SELECT id FROM sandboxes')).length;
+    await waitUntil(async () => {
+      const before = await starts();
+      await protocolError(site, await client.call('pup__say'), /exited with status 1/);
+      return (await starts()) === before;
+    }, 'a call to fail without a start');
+    assert.match((await statusOf(site)).failures[0].reason, /exited with status 1/);
+  });
 });
 
 describe('warm spares', { concurrency: true }, () => {
@@ -97,6 +191,18 @@ describe('warm spares', { concurrency: true }, () => {
       2,
     );
     assert.ok(rows.every(({ warm }) => warm));
+  });
+
+  test('are not spent on a call that is refused', async (t) => {
+    const scopes = { all: [{ server: 'pup', tools: ['*'], rate: '1/h' }] };
+    const { site, agent, instances, waitFor } = await start(t, { instance: 'call', warm: 1 }, { scopes });
+    const client = await agent({ era: 'stateless' });
+    await instanceOf(client);
+    await waitFor('a spare', 'spare');
+    const [{ pid }] = await instances();
+    await toolRefusal(site, await client.call('pup__say'), /rate limit/);
+    await waitFor('a spare', 'spare');
+    assert.equal((await instances())[0].pid, pid);
   });
 
   test('belong to one principal, and need its token and consent', async (t) => {
@@ -145,4 +251,46 @@ describe('caps', { concurrency: true }, () => {
       assert.notEqual(await instanceOf(a), oldest);
     });
   }
+
+  test("a principal's own idle instances give way before another's only one", async (t) => {
+    const world = await start(t, { instance: 'session' }, { instances: { total: 3 } });
+    const modest = await world.gateway.raw(await world.site.token('agent', '--user', 'other'));
+    const kept = await instanceOf(modest);
+    for (let i = 0; i < 4; i++) await instanceOf(await world.agent());
+    assert.equal(await instanceOf(modest), kept);
+  });
+
+  test('a parked call goes on without a second place', async (t) => {
+    const world = await start(t, { instance: 'call' }, { instances: { total: 1 } });
+    const agent = await world.agent({ era: 'stateless', capabilities: { elicitation: {} } });
+    const params = { name: 'pup__ask', arguments: ELICIT };
+    const { inputRequests, requestState } = (await agent.request('tools/call', params)).message.result;
+    const inputResponses = { [Object.keys(inputRequests)[0]]: { action: 'decline' } };
+    const reply = await agent.request('tools/call', { ...params, requestState, inputResponses });
+    assert.match(textOf(reply.message), /decline/);
+  });
+
+  test('a spare gives way while it is still starting, and comes back when there is room', async (t) => {
+    const { site, gateway, policy, agent, waitFor } = await start(t, { instance: 'call' });
+    const servers = { ...policy.servers, slow: site.puppet({ start: 'silent' }, { warm: 1 }) };
+    await gateway.reload(allowAll(servers, { instances: { total: 1 } }));
+    await waitFor('the spare', 'starting');
+    const client = await agent({ era: 'stateless' });
+    assert.equal(textOf(await client.call('pup__sleep', { ms: 500 })), 'awake');
+    await waitFor('the spare again', 'starting');
+  });
+
+  test('a watched instance gives way last, and comes back when there is room', async (t) => {
+    const world = await start(t, library({ instance: 'session' }), { ...WITH_RESOURCES, instances: { total: 2 } });
+    const { agent } = await subscribed(world);
+    const watched = await instanceOf(agent);
+    const others = [await world.agent(), await world.agent()];
+    for (const other of others) await instanceOf(other);
+    assert.equal(await instanceOf(agent), watched);
+
+    for (const other of others) other.call('pup__hang').catch(() => {});
+    await world.waitFor('both to be busy', 'busy,busy');
+    await others[0].post(undefined, { method: 'DELETE' });
+    await world.waitFor('the watched one to come back', 'busy,idle');
+  });
 });
