@@ -249,7 +249,7 @@ void call_answer(struct call *call, const struct answer *answer)
     call->outcome.result_bytes = answer->result.len;
     if (kept > 0) {
         call->outcome.result = utf8_head(answer->result, kept);
-        ledger_charge(&call->caller.principal->ledger, call->outcome.result.len, call->arrived);
+        ledger_charge(&call->caller.principal->ledger, call->outcome.result.len, clock_steady());
     }
     if (answer->digest || !answer->result.data) {
         record_outcome(call, answer->digest);

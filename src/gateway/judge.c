@@ -150,7 +150,7 @@ static bool check_rates(struct call *call, const struct verdict *verdict)
 static bool check_audit_budget(struct call *call)
 {
     size_t bytes = call_record(call).arguments.len + call->request.name.len + RECORD_OVERHEAD;
-    return ledger_charge(&call->caller.principal->ledger, bytes, call->arrived) ||
+    return ledger_charge(&call->caller.principal->ledger, bytes, clock_steady()) ||
            call_fail(call, "failed", FAULT_OVERLOADED,
                      "This client fills the audit trail too fast; try again in a moment");
 }

@@ -162,6 +162,15 @@ describe('lifetimes', { concurrency: true }, () => {
     assert.deepEqual((await statusOf(site)).failures, []);
   });
 
+  test('a call that waits for a slow start is not refused for the requests made meanwhile', async (t) => {
+    const world = await start(t, (site) => site.puppet({ 'start-delay': 7000 }, { instance: 'call' }));
+    const agent = await world.agent({ era: 'stateless' });
+    const waiting = agent.call('pup__say', { text: 'late' });
+    const pinger = await world.agent();
+    const pings = setInterval(() => pinger.request('ping').catch(() => {}), 200);
+    assert.equal(textOf(await waiting.finally(() => clearInterval(pings))), 'late');
+  });
+
   test('a server that cannot start is not started for every call', async (t) => {
     const broken = (site) => site.puppet({ start: 'exit' }, { instance: 'call' });
     const { site, agent } = await start(t, broken);
