@@ -1,5 +1,7 @@
 #include "gateway/round_state.h"
 
+#include <inttypes.h>
+
 #define FORMAT "1."
 #define LASTS HOUR
 
@@ -20,7 +22,7 @@ static struct digest sign(const struct call *call, struct str text)
 void round_state_write(struct writer *writer, const struct call *call, struct str payload)
 {
     AUTO_BUFFER struct buffer text = {0};
-    buffer_printf(&text, FORMAT "%lld.", (long long)(clock_wall() + LASTS));
+    buffer_printf(&text, FORMAT "%" PRId64 ".", clock_wall() + LASTS);
     base64_encode(&text, payload);
     struct digest signature = sign(call, buffer_str(&text));
     hex_encode(&text, digest_str(&signature));

@@ -49,6 +49,13 @@ static bool give_file(int fd, const char *name, const void *context)
            fchownat(file, "", owner->uid, owner->gid, AT_EMPTY_PATH) == 0;
 }
 
+static bool is_private(int fd, struct account owner)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_uid == owner.uid &&
+           !(status.st_mode & (S_IRWXG | S_IRWXO));
+}
+
 static bool make_private(int fd, const char *path, struct account owner, struct error *err)
 {
     struct stat status;
@@ -57,15 +64,13 @@ static bool make_private(int fd, const char *path, struct account owner, struct 
     if (status.st_mode & (S_IWGRP | S_IWOTH))
         return error_set(err, "other users can write to it; check what is in it, then chmod 700");
     bool owned = status.st_uid == owner.uid;
-    if (owned && !(status.st_mode & (S_IRWXG | S_IRWXO)))
-        return true;
 
     /* Root may have made it, restored it, or used it before the system had a `postern` user. */
     if (!owned && (geteuid() != 0 || (status.st_uid != 0 && status.st_uid != SPARE_GATEWAY_ID)))
         return error_set(err, "it belongs to uid %u; run Postern as that user", status.st_uid);
     /* Through a symlink, the gateway could be handed any empty folder, such as /etc/cron.d. */
     if (!owned && status.st_uid == 0 && !privilege_trust_path(path, err))
-        return fstat(fd, &status) == 0 && status.st_uid == owner.uid; /* by another command */
+        return false;
     if (!is_empty_or_state(fd))
         return error_set(err, "it holds other files; name an empty or a new folder");
     if (fchmod(fd, S_IRWXU) < 0 ||
@@ -82,7 +87,9 @@ bool state_folder_open(const char *path, bool create, int *fd, struct error *err
     AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return error_errno(err, "cannot open the state folder %s", path);
-    if (!make_private(folder, path, accounts.gateway, err))
+    /* Another command may take it over meanwhile, and start to fill it. */
+    if (!is_private(folder, accounts.gateway) &&
+        !make_private(folder, path, accounts.gateway, err) && !is_private(folder, accounts.gateway))
         return error_wrap(err, "cannot use %s as the state folder", path);
     *fd = TAKE_FD(folder);
     return true;
