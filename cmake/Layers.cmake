@@ -11,3 +11,14 @@ function(postern_layer name)
   target_include_directories(${name} PUBLIC "${root}")
   target_link_libraries(${name} PUBLIC ${ARGN} PRIVATE strict sanitized)
 endfunction()
+
+# postern_embed(LAYER PROGRAM MACRO) links this folder's image.c into a layer, with MACRO set to the
+# path of the built program that it holds.
+function(postern_embed layer program macro)
+  set(image "${CMAKE_CURRENT_BINARY_DIR}/${program}")
+  add_library(${program}-image STATIC image.c)
+  add_dependencies(${program}-image ${program})
+  target_compile_definitions(${program}-image PRIVATE ${macro}="${image}")
+  set_source_files_properties(image.c PROPERTIES OBJECT_DEPENDS "${image}")
+  target_link_libraries(${layer} PRIVATE ${program}-image)
+endfunction()

@@ -5,8 +5,6 @@
 
 #include <ctype.h>
 
-enum { MAX_SERVER_NAME = 32 };
-
 static bool is_unconfined(const struct policy_server *server)
 {
     return server->engine && strcmp(server->engine, "host") == 0;

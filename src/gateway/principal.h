@@ -5,8 +5,6 @@
 #include "gateway/recorder.h"
 #include "policy/rate.h"
 
-enum { MAX_SERVER_NAME = 32 };
-
 /* A principal lasts as long as the gateway does. */
 struct principal {
     struct gateway *gateway;

@@ -43,6 +43,8 @@ enum lifetime { LIFETIME_CLIENT, LIFETIME_SESSION, LIFETIME_CALL };
 /* What a server may ask of a client. */
 enum { MAY_ASK_ELICITATION = 1, MAY_ASK_SAMPLING = 2, MAY_ASK_ROOTS = 4 };
 
+enum { MAX_SERVER_NAME = 32 };
+
 /* Server, client and scope names hold only letters, digits and a little punctuation, so they are
  * safe in JSON, URLs and logs. A server's name has no "__" and does not end in '_'. */
 struct policy_server {

@@ -5,9 +5,4 @@ target_compile_options(sandbox-init PRIVATE -fPIE)
 target_link_options(sandbox-init PRIVATE -static-pie -s -Wl,--gc-sections)
 
 # It travels inside the postern binary, which therefore works from any folder.
-set(image "${CMAKE_CURRENT_BINARY_DIR}/sandbox-init")
-add_library(sandbox-init-image STATIC image.c)
-add_dependencies(sandbox-init-image sandbox-init)
-target_compile_definitions(sandbox-init-image PRIVATE INIT_PATH="${image}")
-set_source_files_properties(image.c PROPERTIES OBJECT_DEPENDS "${image}")
-target_link_libraries(sandbox PRIVATE sandbox-init-image)
+postern_embed(sandbox sandbox-init INIT_PATH)
